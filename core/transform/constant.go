@@ -1,0 +1,65 @@
+package transform
+
+import (
+	"github.com/pipeline/pipeline/sdk/ir"
+)
+
+// Constant returns what v holds if it is a dense initializer or the output of a Constant node, and
+// otherwise nil. An omitted input holds nothing.
+func Constant(v *ir.Value) *ir.Tensor {
+	switch n := v.Producer(); {
+	case v == nil:
+		return nil
+	case v.Const != nil && v.IsInput() && v.Graph().Parent() != nil:
+		return nil // a loop feeds its body's inputs, whatever their defaults
+	case !n.Is("Constant") || len(n.Attributes) != 1 || n.Attributes[0].RefName() != "":
+		return v.Const
+	default:
+		return attributeTensor(n.Attributes[0])
+	}
+}
+
+func attributeTensor(a *ir.Attribute) *ir.Tensor {
+	switch a.Name() {
+	case "value_float":
+		return ir.Scalar(a.Float())
+	case "value_floats":
+		return ir.Vector(a.Floats()...)
+	case "value_int":
+		return ir.Scalar(a.Int())
+	case "value_ints":
+		return ir.Vector(a.Ints()...)
+	case "value_string":
+		return &ir.Tensor{Elem: ir.String, Strings: [][]byte{a.Source().GetS()}}
+	case "value_strings":
+		texts := a.Source().GetStrings()
+		return &ir.Tensor{Elem: ir.String, Dims: []int64{int64(len(texts))}, Strings: texts}
+	}
+	return a.Tensor()
+}
+
+// maxInts is far more than any shape or list of axes has.
+const maxInts = 1 << 16
+
+// Ints returns the elements, which the caller must not change, of a constant of type int64 or
+// int32: a shape, axes or indices. It reports false for any other value, and for one that is very
+// long or cannot be read.
+func (e Env) Ints(v *ir.Value) ([]int64, bool) {
+	t := Constant(v)
+	if t == nil || t.Count() > maxInts {
+		return nil, false
+	}
+	switch t.Elem {
+	case ir.Int64:
+		values, err := ir.Read[int64](e.Store, t)
+		return values, err == nil
+	case ir.Int32:
+		narrow, err := ir.Read[int32](e.Store, t)
+		values := make([]int64, len(narrow))
+		for i, n := range narrow {
+			values[i] = int64(n)
+		}
+		return values, err == nil
+	}
+	return nil, false
+}
