@@ -73,7 +73,88 @@ func (x Diagnostic_Severity) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Diagnostic_Severity.Descriptor instead.
 func (Diagnostic_Severity) EnumDescriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{10, 0}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{12, 0}
+}
+
+type CancelRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value of the call's `pipeline-call` metadata. The call may have ended, or not yet begun.
+	Call          string `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRequest) Reset() {
+	*x = CancelRequest{}
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRequest) ProtoMessage() {}
+
+func (x *CancelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
+func (*CancelRequest) Descriptor() ([]byte, []int) {
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *CancelRequest) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+type CancelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelResponse) Reset() {
+	*x = CancelResponse{}
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelResponse) ProtoMessage() {}
+
+func (x *CancelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
+func (*CancelResponse) Descriptor() ([]byte, []int) {
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{1}
 }
 
 type DescribeRequest struct {
@@ -84,7 +165,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[0]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -96,7 +177,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[0]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -109,7 +190,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{0}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{2}
 }
 
 type Description struct {
@@ -135,7 +216,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[1]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -147,7 +228,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[1]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -160,7 +241,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{1}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Description) GetName() string {
@@ -233,7 +314,7 @@ type FileType struct {
 
 func (x *FileType) Reset() {
 	*x = FileType{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[2]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +326,7 @@ func (x *FileType) String() string {
 func (*FileType) ProtoMessage() {}
 
 func (x *FileType) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[2]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +339,7 @@ func (x *FileType) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileType.ProtoReflect.Descriptor instead.
 func (*FileType) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{2}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FileType) GetExtension() string {
@@ -295,7 +376,7 @@ type Dialect struct {
 
 func (x *Dialect) Reset() {
 	*x = Dialect{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[3]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +388,7 @@ func (x *Dialect) String() string {
 func (*Dialect) ProtoMessage() {}
 
 func (x *Dialect) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[3]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +401,7 @@ func (x *Dialect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dialect.ProtoReflect.Descriptor instead.
 func (*Dialect) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{3}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Dialect) GetName() string {
@@ -365,7 +446,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[4]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +458,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[4]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +471,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{4}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Request) GetPath() string {
@@ -448,7 +529,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[5]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +541,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[5]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +554,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{5}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -527,7 +608,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[6]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +620,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[6]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +633,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{6}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Progress) GetBytes() int64 {
@@ -579,7 +660,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[7]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +672,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[7]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +685,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{7}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Result) GetModel() []byte {
@@ -654,7 +735,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[8]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +747,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[8]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +760,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{8}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *File) GetPath() string {
@@ -716,7 +797,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[9]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +809,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[9]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +822,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{9}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Search) GetPattern() string {
@@ -785,7 +866,7 @@ type Diagnostic struct {
 
 func (x *Diagnostic) Reset() {
 	*x = Diagnostic{}
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[10]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +878,7 @@ func (x *Diagnostic) String() string {
 func (*Diagnostic) ProtoMessage() {}
 
 func (x *Diagnostic) ProtoReflect() protoreflect.Message {
-	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[10]
+	mi := &file_sdk_proto_pluginpb_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +891,7 @@ func (x *Diagnostic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnostic.ProtoReflect.Descriptor instead.
 func (*Diagnostic) Descriptor() ([]byte, []int) {
-	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{10}
+	return file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Diagnostic) GetSeverity() Diagnostic_Severity {
@@ -873,7 +954,10 @@ var File_sdk_proto_pluginpb_plugin_proto protoreflect.FileDescriptor
 
 const file_sdk_proto_pluginpb_plugin_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsdk/proto/pluginpb/plugin.proto\x12\x12pipeline.plugin.v1\"\x11\n" +
+	"\x1fsdk/proto/pluginpb/plugin.proto\x12\x12pipeline.plugin.v1\"#\n" +
+	"\rCancelRequest\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\tR\x04call\"\x10\n" +
+	"\x0eCancelResponse\"\x11\n" +
 	"\x0fDescribeRequest\"\x80\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -944,14 +1028,15 @@ const file_sdk_proto_pluginpb_plugin_proto_rawDesc = "" +
 	"\n" +
 	"UNRUNNABLE\x10\x01\x12\v\n" +
 	"\aWARNING\x10\x02\x12\b\n" +
-	"\x04INFO\x10\x032\xae\x03\n" +
+	"\x04INFO\x10\x032\xff\x03\n" +
 	"\x06Format\x12P\n" +
 	"\bDescribe\x12#.pipeline.plugin.v1.DescribeRequest\x1a\x1f.pipeline.plugin.v1.Description\x12B\n" +
 	"\x06Decode\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01\x12D\n" +
 	"\bValidate\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01\x12B\n" +
 	"\x06Encode\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01\x12A\n" +
 	"\x05Lower\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01\x12A\n" +
-	"\x05Raise\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01B6Z4github.com/pipeline/pipeline/sdk/proto/pluginpbb\x06proto3"
+	"\x05Raise\x12\x1b.pipeline.plugin.v1.Request\x1a\x19.pipeline.plugin.v1.Event0\x01\x12O\n" +
+	"\x06Cancel\x12!.pipeline.plugin.v1.CancelRequest\x1a\".pipeline.plugin.v1.CancelResponseB6Z4github.com/pipeline/pipeline/sdk/proto/pluginpbb\x06proto3"
 
 var (
 	file_sdk_proto_pluginpb_plugin_proto_rawDescOnce sync.Once
@@ -966,48 +1051,52 @@ func file_sdk_proto_pluginpb_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_sdk_proto_pluginpb_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sdk_proto_pluginpb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_sdk_proto_pluginpb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_sdk_proto_pluginpb_plugin_proto_goTypes = []any{
 	(Diagnostic_Severity)(0), // 0: pipeline.plugin.v1.Diagnostic.Severity
-	(*DescribeRequest)(nil),  // 1: pipeline.plugin.v1.DescribeRequest
-	(*Description)(nil),      // 2: pipeline.plugin.v1.Description
-	(*FileType)(nil),         // 3: pipeline.plugin.v1.FileType
-	(*Dialect)(nil),          // 4: pipeline.plugin.v1.Dialect
-	(*Request)(nil),          // 5: pipeline.plugin.v1.Request
-	(*Event)(nil),            // 6: pipeline.plugin.v1.Event
-	(*Progress)(nil),         // 7: pipeline.plugin.v1.Progress
-	(*Result)(nil),           // 8: pipeline.plugin.v1.Result
-	(*File)(nil),             // 9: pipeline.plugin.v1.File
-	(*Search)(nil),           // 10: pipeline.plugin.v1.Search
-	(*Diagnostic)(nil),       // 11: pipeline.plugin.v1.Diagnostic
-	nil,                      // 12: pipeline.plugin.v1.Description.CallsEntry
-	nil,                      // 13: pipeline.plugin.v1.Request.AuxiliaryEntry
+	(*CancelRequest)(nil),    // 1: pipeline.plugin.v1.CancelRequest
+	(*CancelResponse)(nil),   // 2: pipeline.plugin.v1.CancelResponse
+	(*DescribeRequest)(nil),  // 3: pipeline.plugin.v1.DescribeRequest
+	(*Description)(nil),      // 4: pipeline.plugin.v1.Description
+	(*FileType)(nil),         // 5: pipeline.plugin.v1.FileType
+	(*Dialect)(nil),          // 6: pipeline.plugin.v1.Dialect
+	(*Request)(nil),          // 7: pipeline.plugin.v1.Request
+	(*Event)(nil),            // 8: pipeline.plugin.v1.Event
+	(*Progress)(nil),         // 9: pipeline.plugin.v1.Progress
+	(*Result)(nil),           // 10: pipeline.plugin.v1.Result
+	(*File)(nil),             // 11: pipeline.plugin.v1.File
+	(*Search)(nil),           // 12: pipeline.plugin.v1.Search
+	(*Diagnostic)(nil),       // 13: pipeline.plugin.v1.Diagnostic
+	nil,                      // 14: pipeline.plugin.v1.Description.CallsEntry
+	nil,                      // 15: pipeline.plugin.v1.Request.AuxiliaryEntry
 }
 var file_sdk_proto_pluginpb_plugin_proto_depIdxs = []int32{
-	3,  // 0: pipeline.plugin.v1.Description.file_types:type_name -> pipeline.plugin.v1.FileType
-	4,  // 1: pipeline.plugin.v1.Description.dialect:type_name -> pipeline.plugin.v1.Dialect
-	12, // 2: pipeline.plugin.v1.Description.calls:type_name -> pipeline.plugin.v1.Description.CallsEntry
-	13, // 3: pipeline.plugin.v1.Request.auxiliary:type_name -> pipeline.plugin.v1.Request.AuxiliaryEntry
-	7,  // 4: pipeline.plugin.v1.Event.progress:type_name -> pipeline.plugin.v1.Progress
-	8,  // 5: pipeline.plugin.v1.Event.result:type_name -> pipeline.plugin.v1.Result
-	11, // 6: pipeline.plugin.v1.Result.diagnostics:type_name -> pipeline.plugin.v1.Diagnostic
-	9,  // 7: pipeline.plugin.v1.Result.read:type_name -> pipeline.plugin.v1.File
-	10, // 8: pipeline.plugin.v1.Result.searched:type_name -> pipeline.plugin.v1.Search
+	5,  // 0: pipeline.plugin.v1.Description.file_types:type_name -> pipeline.plugin.v1.FileType
+	6,  // 1: pipeline.plugin.v1.Description.dialect:type_name -> pipeline.plugin.v1.Dialect
+	14, // 2: pipeline.plugin.v1.Description.calls:type_name -> pipeline.plugin.v1.Description.CallsEntry
+	15, // 3: pipeline.plugin.v1.Request.auxiliary:type_name -> pipeline.plugin.v1.Request.AuxiliaryEntry
+	9,  // 4: pipeline.plugin.v1.Event.progress:type_name -> pipeline.plugin.v1.Progress
+	10, // 5: pipeline.plugin.v1.Event.result:type_name -> pipeline.plugin.v1.Result
+	13, // 6: pipeline.plugin.v1.Result.diagnostics:type_name -> pipeline.plugin.v1.Diagnostic
+	11, // 7: pipeline.plugin.v1.Result.read:type_name -> pipeline.plugin.v1.File
+	12, // 8: pipeline.plugin.v1.Result.searched:type_name -> pipeline.plugin.v1.Search
 	0,  // 9: pipeline.plugin.v1.Diagnostic.severity:type_name -> pipeline.plugin.v1.Diagnostic.Severity
-	1,  // 10: pipeline.plugin.v1.Format.Describe:input_type -> pipeline.plugin.v1.DescribeRequest
-	5,  // 11: pipeline.plugin.v1.Format.Decode:input_type -> pipeline.plugin.v1.Request
-	5,  // 12: pipeline.plugin.v1.Format.Validate:input_type -> pipeline.plugin.v1.Request
-	5,  // 13: pipeline.plugin.v1.Format.Encode:input_type -> pipeline.plugin.v1.Request
-	5,  // 14: pipeline.plugin.v1.Format.Lower:input_type -> pipeline.plugin.v1.Request
-	5,  // 15: pipeline.plugin.v1.Format.Raise:input_type -> pipeline.plugin.v1.Request
-	2,  // 16: pipeline.plugin.v1.Format.Describe:output_type -> pipeline.plugin.v1.Description
-	6,  // 17: pipeline.plugin.v1.Format.Decode:output_type -> pipeline.plugin.v1.Event
-	6,  // 18: pipeline.plugin.v1.Format.Validate:output_type -> pipeline.plugin.v1.Event
-	6,  // 19: pipeline.plugin.v1.Format.Encode:output_type -> pipeline.plugin.v1.Event
-	6,  // 20: pipeline.plugin.v1.Format.Lower:output_type -> pipeline.plugin.v1.Event
-	6,  // 21: pipeline.plugin.v1.Format.Raise:output_type -> pipeline.plugin.v1.Event
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
+	3,  // 10: pipeline.plugin.v1.Format.Describe:input_type -> pipeline.plugin.v1.DescribeRequest
+	7,  // 11: pipeline.plugin.v1.Format.Decode:input_type -> pipeline.plugin.v1.Request
+	7,  // 12: pipeline.plugin.v1.Format.Validate:input_type -> pipeline.plugin.v1.Request
+	7,  // 13: pipeline.plugin.v1.Format.Encode:input_type -> pipeline.plugin.v1.Request
+	7,  // 14: pipeline.plugin.v1.Format.Lower:input_type -> pipeline.plugin.v1.Request
+	7,  // 15: pipeline.plugin.v1.Format.Raise:input_type -> pipeline.plugin.v1.Request
+	1,  // 16: pipeline.plugin.v1.Format.Cancel:input_type -> pipeline.plugin.v1.CancelRequest
+	4,  // 17: pipeline.plugin.v1.Format.Describe:output_type -> pipeline.plugin.v1.Description
+	8,  // 18: pipeline.plugin.v1.Format.Decode:output_type -> pipeline.plugin.v1.Event
+	8,  // 19: pipeline.plugin.v1.Format.Validate:output_type -> pipeline.plugin.v1.Event
+	8,  // 20: pipeline.plugin.v1.Format.Encode:output_type -> pipeline.plugin.v1.Event
+	8,  // 21: pipeline.plugin.v1.Format.Lower:output_type -> pipeline.plugin.v1.Event
+	8,  // 22: pipeline.plugin.v1.Format.Raise:output_type -> pipeline.plugin.v1.Event
+	2,  // 23: pipeline.plugin.v1.Format.Cancel:output_type -> pipeline.plugin.v1.CancelResponse
+	17, // [17:24] is the sub-list for method output_type
+	10, // [10:17] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -1018,7 +1107,7 @@ func file_sdk_proto_pluginpb_plugin_proto_init() {
 	if File_sdk_proto_pluginpb_plugin_proto != nil {
 		return
 	}
-	file_sdk_proto_pluginpb_plugin_proto_msgTypes[5].OneofWrappers = []any{
+	file_sdk_proto_pluginpb_plugin_proto_msgTypes[7].OneofWrappers = []any{
 		(*Event_Progress)(nil),
 		(*Event_Result)(nil),
 	}
@@ -1028,7 +1117,7 @@ func file_sdk_proto_pluginpb_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sdk_proto_pluginpb_plugin_proto_rawDesc), len(file_sdk_proto_pluginpb_plugin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,13 +27,14 @@ const (
 	Format_Encode_FullMethodName   = "/pipeline.plugin.v1.Format/Encode"
 	Format_Lower_FullMethodName    = "/pipeline.plugin.v1.Format/Lower"
 	Format_Raise_FullMethodName    = "/pipeline.plugin.v1.Format/Raise"
+	Format_Cancel_FullMethodName   = "/pipeline.plugin.v1.Format/Cancel"
 )
 
 // FormatClient is the client API for Format service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Format reads and writes one file format. Every call but Describe answers with any number of
+// Format reads and writes one file format. A call on a model answers with any number of
 // progress events and then one result. A call that sends nothing for 60 seconds has hung.
 type FormatClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*Description, error)
@@ -47,6 +48,8 @@ type FormatClient interface {
 	Lower(ctx context.Context, in *Request, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
 	// Standard ONNX operators to the format's own dialect.
 	Raise(ctx context.Context, in *Request, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
+	// Asks a running call to end soon. Optional: a plugin whose call goes on is killed.
+	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 }
 
 type formatClient struct {
@@ -162,11 +165,21 @@ func (c *formatClient) Raise(ctx context.Context, in *Request, opts ...grpc.Call
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Format_RaiseClient = grpc.ServerStreamingClient[Event]
 
+func (c *formatClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelResponse)
+	err := c.cc.Invoke(ctx, Format_Cancel_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FormatServer is the server API for Format service.
 // All implementations must embed UnimplementedFormatServer
 // for forward compatibility.
 //
-// Format reads and writes one file format. Every call but Describe answers with any number of
+// Format reads and writes one file format. A call on a model answers with any number of
 // progress events and then one result. A call that sends nothing for 60 seconds has hung.
 type FormatServer interface {
 	Describe(context.Context, *DescribeRequest) (*Description, error)
@@ -180,6 +193,8 @@ type FormatServer interface {
 	Lower(*Request, grpc.ServerStreamingServer[Event]) error
 	// Standard ONNX operators to the format's own dialect.
 	Raise(*Request, grpc.ServerStreamingServer[Event]) error
+	// Asks a running call to end soon. Optional: a plugin whose call goes on is killed.
+	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	mustEmbedUnimplementedFormatServer()
 }
 
@@ -207,6 +222,9 @@ func (UnimplementedFormatServer) Lower(*Request, grpc.ServerStreamingServer[Even
 }
 func (UnimplementedFormatServer) Raise(*Request, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method Raise not implemented")
+}
+func (UnimplementedFormatServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
 }
 func (UnimplementedFormatServer) mustEmbedUnimplementedFormatServer() {}
 func (UnimplementedFormatServer) testEmbeddedByValue()                {}
@@ -302,6 +320,24 @@ func _Format_Raise_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Format_RaiseServer = grpc.ServerStreamingServer[Event]
 
+func _Format_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FormatServer).Cancel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Format_Cancel_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FormatServer).Cancel(ctx, req.(*CancelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Format_ServiceDesc is the grpc.ServiceDesc for Format service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -312,6 +348,10 @@ var Format_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Describe",
 			Handler:    _Format_Describe_Handler,
+		},
+		{
+			MethodName: "Cancel",
+			Handler:    _Format_Cancel_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -1,0 +1,110 @@
+package host
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pipeline/pipeline/internal/files"
+)
+
+const (
+	pathVariable = "PIPELINE_PLUGIN_PATH"
+	filePrefix   = "pipeline-plugin-"
+)
+
+// Folders returns the folders in which plugins are discovered. Relative ones are left out, since
+// they would run whatever lies in the current folder.
+func Folders() []string {
+	folders := filepath.SplitList(os.Getenv(pathVariable))
+	if config, err := os.UserConfigDir(); err == nil {
+		folders = append(folders, filepath.Join(config, "pipeline", "plugins"))
+	}
+	return slices.DeleteFunc(folders, func(folder string) bool { return !filepath.IsAbs(folder) })
+}
+
+// discover returns the plugin files in the folders. It leaves out the listed ones, which would
+// otherwise clash with themselves or escape their pins.
+func discover(listed []Listed) []Listed {
+	var found []Listed
+	for _, folder := range Folders() {
+		entries, _ := os.ReadDir(folder) // as with $PATH, a folder need not exist
+		for _, entry := range entries {
+			file := Listed{Path: filepath.Join(folder, entry.Name())}
+			if !strings.HasPrefix(entry.Name(), filePrefix) || slices.ContainsFunc(listed, file.sameFile) {
+				continue
+			}
+			if info, err := os.Stat(file.Path); err != nil || !info.IsDir() {
+				found = append(found, file)
+			}
+		}
+	}
+	return found
+}
+
+// distinct leaves out files that were named before, by any path. A pin on either is kept.
+func distinct(all []Listed) []Listed {
+	var kept []Listed
+	for _, file := range all {
+		switch i := slices.IndexFunc(kept, file.sameFile); {
+		case i >= 0 && (file.SHA256 == "" || strings.EqualFold(file.SHA256, kept[i].SHA256)):
+		case i >= 0 && kept[i].SHA256 == "":
+			kept[i].SHA256 = file.SHA256
+		default:
+			kept = append(kept, file)
+		}
+	}
+	return kept
+}
+
+// sameFile follows symbolic links only: a program with several hard links may act by its name.
+func (l Listed) sameFile(other Listed) bool {
+	a, errA := filepath.EvalSymlinks(l.Path)
+	b, errB := filepath.EvalSymlinks(other.Path)
+	return l.Path == other.Path || errA == nil && errB == nil && a == b
+}
+
+// checkPin is an error if the file is not the one that the pipeline file pins.
+func (l Listed) checkPin() error {
+	if l.SHA256 == "" {
+		return nil
+	}
+	f, err := os.Open(l.Path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, f); err != nil {
+		return err
+	}
+	if sum := hex.EncodeToString(hash.Sum(nil)); !strings.EqualFold(sum, l.SHA256) {
+		return hinted{fmt.Errorf("its SHA-256 is %s, but the pipeline file pins %s", sum, l.SHA256), "if you trust the new file, update the pin"}
+	}
+	return nil
+}
+
+// Fingerprint changes when this executable or any plugin file does. It starts and reads nothing.
+func (h *Host) Fingerprint() (string, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	// The executable's path is left out: `go run` may give the same program a new one.
+	self, err := files.Stamp(executable)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprintln(hash, self.GetSize(), self.GetModifiedUnixNanos())
+	for _, file := range slices.Concat(h.listed, discover(h.listed)) {
+		stamp, _ := files.Stamp(file.Path) // a broken plugin counts as empty, and fails only the jobs that need it
+		fmt.Fprintf(hash, "%q %q %d %d\n", file.Path, file.SHA256, stamp.GetSize(), stamp.GetModifiedUnixNanos())
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
+}
