@@ -1,0 +1,32 @@
+package net
+
+import (
+	"strings"
+	"sync"
+)
+
+// sharedTypes are the layer types that MyCaffe shares with BVLC and the forks, as those spell them.
+const sharedTypes = `AbsVal Accuracy AnnotatedData ArgMax BatchNorm BatchReindex Bias BNLL Clip Concat ContrastiveLoss
+	Convolution Crop Data Deconvolution DetectionEvaluate DetectionOutput Dropout DummyData Eltwise ELU Embed EuclideanLoss
+	Exp Filter Flatten HDF5Data HingeLoss Im2col ImageData InfogainLoss InnerProduct Input Interp Log LRN LSTM LSTMUnit
+	MemoryData Mish MultiBoxLoss MultinomialLogisticLoss MVN Normalization2 Parameter Permute Pooling Power PReLU PriorBox
+	Reduction ReLU Reshape RNN Scale Sigmoid SigmoidCrossEntropyLoss Silence Slice Softmax SoftmaxWithLoss Split SPP Swish
+	TanH Threshold Tile`
+
+func folded(layerType string) string { return strings.ToLower(strings.ReplaceAll(layerType, "_", "")) }
+
+var spellings = sync.OnceValue(func() map[string]string {
+	byFolded := map[string]string{"softmaxloss": "SoftmaxWithLoss"}
+	for layerType := range strings.FieldsSeq(sharedTypes) {
+		byFolded[folded(layerType)] = layerType
+	}
+	return byFolded
+})
+
+// bvlcSpelling reads a layer type as MyCaffe does, without regard to case and underscores.
+func bvlcSpelling(layerType string) string {
+	if spelt, ok := spellings()[folded(layerType)]; ok {
+		return spelt
+	}
+	return layerType
+}
