@@ -197,6 +197,14 @@ func (s *Scanner) slide(span Span) []byte {
 	return s.window[:span.Length]
 }
 
+// Bytes returns the bytes of a span, which the caller may keep but must not change.
+func (s *Scanner) Bytes(span Span) []byte {
+	if s.file == nil {
+		return slices.Clip(s.View(span))
+	}
+	return s.Append(nil, span)
+}
+
 // Append appends the bytes of a span to dst.
 func (s *Scanner) Append(dst []byte, span Span) []byte {
 	if s.file == nil || span.Length <= maxWindow {

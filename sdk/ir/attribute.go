@@ -142,6 +142,9 @@ func (a *Attribute) Tensors() []*Tensor { return a.held().tensors }
 // Sparse returns the attribute's sparse tensor.
 func (a *Attribute) Sparse() *SparseTensor { return a.held().sparse }
 
+// Sparses returns the attribute's list of sparse tensors.
+func (a *Attribute) Sparses() []*SparseTensor { return a.held().sparses }
+
 // Graph returns the attribute's graph.
 func (a *Attribute) Graph() *Graph { return a.held().graph }
 

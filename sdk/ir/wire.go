@@ -1,20 +1,18 @@
 package ir
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pipeline/pipeline/internal/modelwire"
+	"github.com/pipeline/pipeline/internal/protofile"
 	"github.com/pipeline/pipeline/sdk/proto/modelpb"
 )
 
 // MaxNesting is how deep the wire form's messages may nest. A subgraph takes three levels.
-const MaxNesting = 1000
-
-var errTooDeep = fmt.Errorf("messages nest more than %d deep", MaxNesting)
+const MaxNesting = modelwire.MaxNesting
 
 // Marshal returns the model's wire form. [Store.Spill] its tensors first if large ones may be in memory.
 func Marshal(m *Model) ([]byte, error) { return proto.Marshal(m.Proto()) }
@@ -42,97 +40,47 @@ type NamedRef struct {
 
 // Peek outlines a model in one pass over its wire form.
 func Peek(wire []byte) (*Outline, error) {
-	outline := &Outline{}
-	if err := outline.scan(wire, inModel, 0); err != nil {
-		return nil, fmt.Errorf("malformed model: %w", err)
+	outline, s := &Outline{}, protofile.ScanBytes(wire)
+	modelwire.Walk(s, func(path modelwire.Path, message protofile.Span) *protofile.Message {
+		if path.Kind() == modelwire.Opset {
+			s.Fail(outline.addOpset(s.View(message)))
+		} else if path.Kind() == modelwire.Tensor && hasExternalData(s, message) {
+			s.Fail(outline.addTensor(s.View(message)))
+		}
+		return nil
+	})
+	if s.Err() != nil {
+		return nil, fmt.Errorf("malformed model: %w", s.Err())
 	}
 	return outline, nil
 }
 
-// message is a type of message that leads to a tensor or an import.
-type message uint8
-
-const (
-	inOther message = iota
-	inModel
-	inOpset
-	inTraining
-	inFunction
-	inGraph
-	inNode
-	inAttribute
-	inSparse
-	inTensor
-)
-
-// routes gives, by message and field number, the type of each field that Peek enters.
-var routes = [inTensor][26]message{
-	inModel:     {7: inGraph, 8: inOpset, 20: inTraining, 25: inFunction},
-	inTraining:  {1: inGraph, 2: inGraph},
-	inFunction:  {7: inNode, 11: inAttribute},
-	inGraph:     {1: inNode, 5: inTensor, 15: inSparse},
-	inNode:      {5: inAttribute},
-	inAttribute: {5: inTensor, 6: inGraph, 10: inTensor, 11: inGraph, 22: inSparse, 23: inSparse},
-	inSparse:    {1: inTensor, 2: inTensor},
+func (o *Outline) addOpset(wire []byte) error {
+	p := &modelpb.OperatorSetIdProto{}
+	err := proto.Unmarshal(wire, p)
+	o.Opsets = append(o.Opsets, Opset{Domain: p.GetDomain(), Version: p.GetVersion()})
+	return err
 }
 
-func (o *Outline) scan(b []byte, in message, depth int) error {
-	switch {
-	case depth > MaxNesting:
-		return errTooDeep
-	case in == inTensor:
-		return o.addTensor(b)
-	case in == inOpset:
-		p := &modelpb.OperatorSetIdProto{}
-		err := proto.Unmarshal(b, p)
-		o.Opsets = append(o.Opsets, Opset{Domain: p.GetDomain(), Version: p.GetVersion()})
-		return err
-	}
-	return eachField(b, func(number protowire.Number, body []byte) error {
-		if int(number) >= len(routes[in]) || routes[in][number] == inOther {
-			return nil
+func hasExternalData(s *protofile.Scanner, tensor protofile.Span) bool {
+	const externalData = 13
+	for f := range s.Fields(tensor) {
+		if f.Number == externalData {
+			return true
 		}
-		return o.scan(body, routes[in][number], depth+1)
-	})
+	}
+	return false
 }
 
 // addTensor notes any absolute location, whatever data_location says: protobuf merges repeats of a
 // field, so that may be set elsewhere. A Store reads no other kind of location.
-func (o *Outline) addTensor(b []byte) error {
-	const externalData = 13
-	external := false
-	err := eachField(b, func(number protowire.Number, _ []byte) error {
-		external = external || number == externalData
-		return nil
-	})
-	if err != nil || !external {
-		return err
-	}
+func (o *Outline) addTensor(wire []byte) error {
 	p := &modelpb.TensorProto{}
-	if err := proto.Unmarshal(b, p); err != nil {
+	if err := proto.Unmarshal(wire, p); err != nil {
 		return err
 	}
 	if ref := refFromEntries(p.ExternalData); p.GetDataLocation() == modelpb.TensorProto_EXTERNAL || filepath.IsAbs(ref.Path) {
 		o.Refs = append(o.Refs, NamedRef{*ref, p.GetName()})
-	}
-	return nil
-}
-
-// eachField visits a message's length-delimited fields.
-func eachField(b []byte, visit func(protowire.Number, []byte) error) error {
-	for len(b) > 0 {
-		number, typ, size := protowire.ConsumeField(b)
-		if size < 0 {
-			return errors.New("a field is cut short")
-		}
-		if typ == protowire.BytesType {
-			_, _, tag := protowire.ConsumeTag(b)
-			body, _ := protowire.ConsumeBytes(b[tag:])
-			if err := visit(number, body); err != nil {
-				return err
-			}
-		}
-		b = b[size:]
 	}
 	return nil
 }
