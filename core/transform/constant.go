@@ -2,6 +2,7 @@ package transform
 
 import (
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // Constant returns what v holds if it is a dense initializer or the output of a Constant node, and
@@ -15,27 +16,8 @@ func Constant(v *ir.Value) *ir.Tensor {
 	case !n.Is("Constant") || len(n.Attributes) != 1 || n.Attributes[0].RefName() != "":
 		return v.Const
 	default:
-		return attributeTensor(n.Attributes[0])
+		return ops.ConstantValue(n.Attributes[0])
 	}
-}
-
-func attributeTensor(a *ir.Attribute) *ir.Tensor {
-	switch a.Name() {
-	case "value_float":
-		return ir.Scalar(a.Float())
-	case "value_floats":
-		return ir.Vector(a.Floats()...)
-	case "value_int":
-		return ir.Scalar(a.Int())
-	case "value_ints":
-		return ir.Vector(a.Ints()...)
-	case "value_string":
-		return &ir.Tensor{Elem: ir.String, Strings: [][]byte{a.Source().GetS()}}
-	case "value_strings":
-		texts := a.Source().GetStrings()
-		return &ir.Tensor{Elem: ir.String, Dims: []int64{int64(len(texts))}, Strings: texts}
-	}
-	return a.Tensor()
 }
 
 // maxInts is far more than any shape or list of axes has.

@@ -24,6 +24,14 @@ func Infer(m *ir.Model, store *ir.Store) (*Table, diag.List) {
 	return &Table{m, w}, w.faults
 }
 
+// NewTable returns a table that knows only the model's initializers, for a caller that will Set its
+// inputs and Update its nodes in order.
+func NewTable(m *ir.Model, store *ir.Store) *Table {
+	w := walkModel(&ir.Model{Opsets: m.Opsets, Functions: m.Functions}, store, proving)
+	w.values = make(map[*ir.Value]Info, m.Graph.Len()+len(m.Graph.Initializers()))
+	return &Table{m, w}
+}
+
 // Of returns what is known of a value, which may be nil or an initializer that was added since.
 func (t *Table) Of(v *ir.Value) Info { return t.walker.of(v) }
 
@@ -66,6 +74,16 @@ func (t *Table) Annotate() {
 				}
 			}
 		}
+	}
+}
+
+// Correct replaces a value's declared type, if inference contradicts it.
+func (t *Table) Correct(v *ir.Value) {
+	if v.Type == nil {
+		return
+	}
+	if inferred := t.Of(v).Type; !compatible(v.Type, inferred) {
+		v.Type = public(inferred)
 	}
 }
 
