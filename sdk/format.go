@@ -87,6 +87,11 @@ func Validator(validate func(c *Call, m *ir.Model) error) Handler {
 	}}
 }
 
+// WireValidator is [Validator] for a format that works from the model's wire form.
+func WireValidator(validate func(c *Call, wire []byte) error) Handler {
+	return Handler{schema: option.Of[option.None], run: func(c *Call) error { return validate(c, c.request.GetModel()) }}
+}
+
 // Encoder makes an Encode call, with options of type O, that writes the file at path, and any
 // companions beside it, through [Call.Create].
 func Encoder[O any](encode func(c *Call, m *ir.Model, path string, options O) error) Handler {
