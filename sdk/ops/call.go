@@ -80,7 +80,10 @@ func (c *call) need(known bool) {
 // asReference is true when the rule should see no more than onnx's own checker does.
 func (c *call) asReference() bool { return c.walk != nil && c.walk.mode == asReference }
 
-func (c *call) has(i int) bool { return c.node.Input(i) != nil }
+func (c *call) has(i int) bool {
+	v := c.node.Input(i)
+	return v != nil && (c.walk == nil || !c.walk.omitted[v])
+}
 
 func (c *call) input(i int) Info {
 	if i >= len(c.in) {

@@ -144,6 +144,14 @@ func sum(a, b ir.Dim) ir.Dim {
 	return commutative("+", a, b)
 }
 
+func total(dims []ir.Dim) ir.Dim {
+	all := ir.Fixed(0)
+	for _, d := range dims {
+		all = sum(all, d)
+	}
+	return all
+}
+
 // plus adds a number to a dimension. A result that is negative or overflows is unknown.
 func plus(d ir.Dim, n int64) ir.Dim {
 	switch {

@@ -32,6 +32,10 @@ func (w *walker) callFunction(c *call, f *ir.Function) []fault {
 		w.budget -= g.Len() + 1
 	}
 	body := walker{inference: w.inference, opsets: f.Opsets, values: map[*ir.Value]Info{}, arguments: w.argumentsOf(c.node, f)}
+	body.omitted = map[*ir.Value]bool{}
+	for i, v := range inputs {
+		body.omitted[v] = !c.has(i)
+	}
 	if body.within = w.within; body.within == "" {
 		body.within = fmt.Sprintf(" in a call by %v", c.node)
 	}

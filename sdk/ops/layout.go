@@ -249,11 +249,7 @@ func (c *call) splitSizes(whole ir.Dim) []ir.Dim {
 	default:
 		return c.equalParts(whole, count, counter != nil)
 	}
-	total := ir.Fixed(0)
-	for _, size := range sizes {
-		total = sum(total, size)
-	}
-	if len(sizes) != len(c.out) || differ(total, whole) {
+	if len(sizes) != len(c.out) || differ(total(sizes), whole) {
 		c.failf("the sizes %s do not split %s into %s", shown(sizes), shown([]ir.Dim{whole}), counted(len(c.out), "output"))
 	}
 	return sizes
@@ -269,6 +265,7 @@ func (c *call) equalParts(whole ir.Dim, count int64, lastMayBeShort bool) []ir.D
 	}
 	part := whole.Size/count + 1
 	last := whole.Size - part*(count-1)
+	c.need(!lastMayBeShort || last >= 0 || !c.asReference())
 	if !lastMayBeShort || last < 0 {
 		c.failf("a size of %d does not split into %d equal parts", whole.Size, count)
 	}

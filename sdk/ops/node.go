@@ -15,7 +15,8 @@ type rules map[string]rule
 func families() []rules {
 	return []rules{
 		elementwiseRules(), convolutionRules(), matrixRules(), layoutRules(), indexingRules(), reductionRules(), resizeRules(),
-		generatorRules(), normalizationRules(),
+		generatorRules(), normalizationRules(), recurrentRules(), controlRules(), sequenceRules(), signalRules(), textRules(),
+		mlRules(), trainingRules(),
 	}
 }
 

@@ -23,6 +23,7 @@ const (
 type inference struct {
 	mode      mode
 	store     *ir.Store
+	loaded    map[*ir.Tensor]*ir.Tensor // copies in memory
 	faults    diag.List
 	unknowns  int // named so far
 	functions map[functionKey]*ir.Function
@@ -37,11 +38,15 @@ type walker struct {
 	opsets    ir.Opsets
 	values    map[*ir.Value]Info
 	arguments map[string]*ir.Attribute // of the call; nil outside one
+	omitted   map[*ir.Value]bool       // the inputs that the call leaves out
 	within    string                   // completes the place of a fault
 }
 
 func walkModel(m *ir.Model, store *ir.Store, mode mode) *walker {
-	shared := &inference{mode: mode, store: store, functions: map[functionKey]*ir.Function{}, budget: maxFunctionNodes}
+	shared := &inference{
+		mode: mode, store: store, budget: maxFunctionNodes,
+		loaded: map[*ir.Tensor]*ir.Tensor{}, functions: map[functionKey]*ir.Function{},
+	}
 	for _, f := range m.Functions {
 		shared.functions[functionKey{f.Domain, f.Name, f.Overload}] = f
 	}
@@ -65,7 +70,7 @@ func (w *walker) of(v *ir.Value) Info {
 	}
 	info, ok := w.values[v]
 	switch {
-	case v.Const != nil && (info.Const == nil || info.Const != v.Const):
+	case isConstant(v) && info.Const != v.Const:
 		info = w.constant(v.Const)
 		w.values[v] = info
 	case !ok && v.Sparse != nil && v.Sparse.Values != nil:
@@ -74,14 +79,23 @@ func (w *walker) of(v *ir.Value) Info {
 	return info
 }
 
+// isConstant is false for the input of a subgraph, which is fed whatever its default.
+func isConstant(v *ir.Value) bool {
+	return v.Const != nil && (!v.IsInput() || v.Graph().Parent() == nil)
+}
+
 // constant brings a tensor into memory if it is small enough to be a shape, scales or the like.
 func (w *inference) constant(t *ir.Tensor) Info {
-	if t.Ref != nil && w.store != nil && len(t.Dims) <= 1 && (t.Count() <= maxRank || t.Elem == ir.Int64 && t.Count() <= maxParts) {
+	if t.Ref == nil || w.store == nil || len(t.Dims) > 1 || t.Count() > maxRank && (t.Elem != ir.Int64 || t.Count() > maxParts) {
+		return Constant(t)
+	}
+	if w.loaded[t] == nil {
+		w.loaded[t] = t
 		if data, err := w.store.Bytes(t); err == nil {
-			t = &ir.Tensor{Elem: t.Elem, Dims: t.Dims, Raw: data}
+			w.loaded[t] = &ir.Tensor{Elem: t.Elem, Dims: t.Dims, Raw: data}
 		}
 	}
-	return Constant(t)
+	return Constant(w.loaded[t])
 }
 
 // graph infers a graph whose first inputs are as given, and returns its outputs.
@@ -91,7 +105,7 @@ func (w *walker) graph(g *ir.Graph, inputs []Info) []Info {
 		if i < len(inputs) {
 			info = inputs[i]
 		}
-		if v.Const == nil {
+		if !isConstant(v) {
 			w.define(v, info, nil)
 		}
 	}
