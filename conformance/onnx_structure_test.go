@@ -69,9 +69,12 @@ func eachValueMutant(value protoreflect.Value, place string, set func(protorefle
 	set(value)
 }
 
-// stricter reports whether a fault is one that the reference's checker overlooks.
+// stricter reports whether a fault is one that the reference's checker overlooks: data that
+// does not fit a tensor's dimensions, or a container of a type that is present but empty.
 func stricter(d diag.Diagnostic) bool {
-	return strings.Contains(d.Message, "call") || strings.Contains(d.Message, "impossible dimensions") // a tensor's size
+	return slices.ContainsFunc([]string{"call", "impossible dimensions", "it has no element type"}, func(words string) bool {
+		return strings.Contains(d.Message, words)
+	})
 }
 
 func TestONNXStructureAgreesWithTheChecker(t *testing.T) {

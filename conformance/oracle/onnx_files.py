@@ -21,7 +21,7 @@ def complaint(path: str) -> str:
     """Return the checker's objection to a file, or nothing."""
     try:
         onnx.checker.check_model(path)
-    except onnx.checker.ValidationError as error:
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         return str(error)
     return ""
 

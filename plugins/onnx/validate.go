@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pipeline/pipeline/sdk"
 	"github.com/pipeline/pipeline/sdk/diag"
@@ -74,8 +75,20 @@ func (c *checker) model(m *ir.Model) {
 	c.declarations("input", m.Graph.Inputs())
 	c.declarations("output", m.Graph.Outputs())
 	if m.IRVersion >= irFunctions {
-		for _, f := range m.Functions {
-			c.function(f)
+		c.functions(m)
+	}
+}
+
+func (c *checker) functions(m *ir.Model) {
+	for _, f := range m.Functions {
+		c.function(f)
+	}
+	// The domain may be empty but not absent, and only the wire form tells which it is.
+	if slices.ContainsFunc(m.Functions, func(f *ir.Function) bool { return f.Domain == "" }) {
+		for _, f := range m.Proto().Functions {
+			if f.Domain == nil {
+				c.report(diag.Unrunnablef("onnx.unnamed", "it has no domain").About(fmt.Sprintf("function %q", f.GetName())))
+			}
 		}
 	}
 }

@@ -40,7 +40,15 @@ func declareAll(values []*Value, earlier []declaration) []*modelpb.ValueInfoProt
 	for _, d := range earlier {
 		byValue[d.value] = d
 	}
-	return mapSlice(values, func(v *Value) *modelpb.ValueInfoProto { return byValue[v].declare(v) })
+	infos := make([]*modelpb.ValueInfoProto, len(values))
+	for i, v := range values {
+		d := byValue[v]
+		if i < len(earlier) && earlier[i].value == v {
+			d = earlier[i] // one value may stand as two outputs
+		}
+		infos[i] = d.declare(v)
+	}
+	return infos
 }
 
 // valueInfo declares the inner values: first those that the file did, then the others that have a type.

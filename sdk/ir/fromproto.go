@@ -51,6 +51,28 @@ type scope struct {
 	graph  *Graph
 	outer  *scope
 	values map[string]*Value
+
+	newValues     slab[Value]
+	newUses       slab[Use]
+	newEnds       slab[*Value]
+	newSlots      slab[int32]
+	newAttributes slab[Attribute]
+}
+
+// slab cuts small slices from larger ones, since allocation is most of the cost of reading a graph.
+type slab[T any] struct {
+	free []T
+	size int
+}
+
+func (s *slab[T]) take(n int) []T {
+	if len(s.free) < n {
+		s.size = min(2*s.size+4, 1024)
+		s.free = make([]T, max(n, s.size))
+	}
+	taken := s.free[:n:n]
+	s.free = s.free[n:]
+	return taken
 }
 
 // readGraph defines all of a graph's names before it resolves any, so nodes may come in any order.
@@ -77,11 +99,13 @@ func readGraph(g *Graph, p *modelpb.GraphProto, outer *scope) *scope {
 		g.AddOutput(s.resolve(info.GetName()))
 	}
 	s.declare(p)
+	s.annotate(p.QuantizationAnnotation)
 	return s
 }
 
 func (s *scope) define(name string) *Value {
-	v := &Value{name: name, graph: s.graph}
+	v := &s.newValues.take(1)[0]
+	v.name, v.graph, v.uses = name, s.graph, s.newUses.take(1)[:0]
 	if _, twice := s.values[name]; !twice {
 		s.values[name] = v
 	}
@@ -112,8 +136,8 @@ func (s *scope) defineNode(n *Node, p *modelpb.NodeProto) {
 		Name: p.GetName(), Op: p.GetOpType(), Domain: p.GetDomain(), Overload: p.GetOverload(), Doc: p.GetDocString(),
 		Metadata: p.MetadataProps, source: p,
 	}
-	ends := make([]*Value, len(p.Input)+len(p.Output))
-	n.inputs, n.outputs, n.slots = ends[:len(p.Input):len(p.Input)], ends[len(p.Input):], make([]int32, len(p.Input))
+	ends := s.newEnds.take(len(p.Input) + len(p.Output))
+	n.inputs, n.outputs, n.slots = ends[:len(p.Input):len(p.Input)], ends[len(p.Input):], s.newSlots.take(len(p.Input))
 	for i, name := range p.Output {
 		if name != "" {
 			n.outputs[i] = s.define(name)
@@ -134,7 +158,8 @@ func (s *scope) connectNode(n *Node, p *modelpb.NodeProto) {
 
 func (s *scope) attributes(protos []*modelpb.AttributeProto) []*Attribute {
 	return mapSlice(protos, func(p *modelpb.AttributeProto) *Attribute {
-		a := &Attribute{source: p}
+		a := &s.newAttributes.take(1)[0]
+		a.source = p
 		if p.T != nil || p.G != nil || p.SparseTensor != nil || len(p.Tensors)+len(p.Graphs)+len(p.SparseTensors) > 0 {
 			a.parts = &attributeParts{
 				tensor: TensorFromProto(p.T), tensors: mapSlice(p.Tensors, TensorFromProto),
@@ -181,6 +206,25 @@ func (s *scope) declare(p *modelpb.GraphProto) {
 			if d := &list[i]; d.value != nil {
 				d.typ, d.inner = d.value.Type, !d.value.input && !d.value.IsOutput()
 			}
+		}
+	}
+}
+
+// annotate notes the values that quantization annotations name.
+func (s *scope) annotate(annotations []*modelpb.TensorAnnotation) {
+	if len(annotations) == 0 {
+		return
+	}
+	s.graph.annotated = map[string]*Value{}
+	note := func(name string) {
+		if v := s.values[name]; v != nil && v.IsDefined() {
+			s.graph.annotated[name] = v
+		}
+	}
+	for _, a := range annotations {
+		note(a.GetTensorName())
+		for _, parameter := range a.QuantParameterTensorNames {
+			note(parameter.GetValue())
 		}
 	}
 }

@@ -18,6 +18,7 @@ type Graph struct {
 	parent                        *Graph
 	names                         *namespace
 	declared                      declarations
+	annotated                     map[string]*Value // by the names that the source's annotations use
 	source                        *modelpb.GraphProto
 }
 

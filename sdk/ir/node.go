@@ -107,6 +107,9 @@ func (n *Node) SetOutputs(values ...*Value) {
 			from.outputs[slices.Index(from.outputs, v)] = nil
 		}
 		v.producer = n
+		if n.graph != nil {
+			v.graph = n.graph
+		}
 	}
 	n.outputs = values
 }

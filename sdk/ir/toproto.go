@@ -65,7 +65,7 @@ func (g *Graph) proto() *modelpb.GraphProto {
 	p := &modelpb.GraphProto{
 		Name: present(g.Name, src.Name), DocString: present(g.Doc, src.DocString), MetadataProps: g.Metadata,
 		Input: declareAll(g.inputs, g.declared.inputs), Output: declareAll(g.outputs, g.declared.outputs),
-		ValueInfo: g.valueInfo(), QuantizationAnnotation: src.QuantizationAnnotation,
+		ValueInfo: g.valueInfo(), QuantizationAnnotation: g.annotations(),
 		Node: make([]*modelpb.NodeProto, 0, g.count),
 	}
 	for n := range g.Nodes() {
@@ -86,6 +86,26 @@ func (g *Graph) proto() *modelpb.GraphProto {
 	}
 	keepUnknown(p, g.source)
 	return p
+}
+
+// annotations returns the quantization annotations whose values remain, under their present names.
+func (g *Graph) annotations() (kept []*modelpb.TensorAnnotation) {
+	for _, source := range g.source.GetQuantizationAnnotation() {
+		a, whole := proto.CloneOf(source), true
+		names := []*string{a.TensorName}
+		for _, parameter := range a.QuantParameterTensorNames {
+			names = append(names, parameter.Value)
+		}
+		for _, name := range names {
+			if v := g.annotated[*orZero(name)]; v != nil && name != nil {
+				*name, whole = v.name, whole && v.graph == g && v.IsDefined()
+			}
+		}
+		if whole {
+			kept = append(kept, a)
+		}
+	}
+	return kept
 }
 
 func (n *Node) proto() *modelpb.NodeProto {
