@@ -55,6 +55,10 @@ func declareAll(values []*Value, earlier []declaration) []*modelpb.ValueInfoProt
 func (g *Graph) valueInfo() []*modelpb.ValueInfoProto {
 	var infos []*modelpb.ValueInfoProto
 	done := make(map[*Value]bool, len(g.declared.inner))
+	outputs := make(map[*Value]bool, len(g.outputs))
+	for _, v := range g.outputs {
+		outputs[v] = true
+	}
 	for _, d := range g.declared.inner {
 		switch v := d.value; {
 		case v == nil:
@@ -63,7 +67,7 @@ func (g *Graph) valueInfo() []*modelpb.ValueInfoProto {
 			}
 		case v.graph != g || !v.IsDefined():
 		case v.Type == nil && d.typ != nil:
-		case d.inner && (v.input || v.IsOutput()):
+		case d.inner && (v.input || outputs[v]):
 		case v.Const != nil && v.Type != nil && v.Type.Elem != v.Const.Elem && v.Const.source == nil:
 		default:
 			infos, done[v] = append(infos, d.declare(v)), true
