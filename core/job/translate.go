@@ -1,0 +1,105 @@
+package job
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/pipeline/pipeline/core/host"
+	"github.com/pipeline/pipeline/sdk"
+	"github.com/pipeline/pipeline/sdk/diag"
+	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
+)
+
+func (m *Model) isStandard() bool { return m.Dialect() == ir.Standard }
+
+// Standard returns a model in standard ONNX operators, lowering it if need be. A model whose
+// dialect has no Lower is returned as it is: its nodes are then ones of a custom domain.
+func (j *Job) Standard(m *Model) (*Model, error) {
+	if m.lowered != nil {
+		return m.lowered, nil
+	}
+	owner, err := j.ownerOf(m)
+	if err != nil || owner == nil || m.isStandard() || !owner.Description.Has(pluginpb.Lower) {
+		return m, err
+	}
+	unfit := j.check(m, true)
+	if unfit != nil && slices.ContainsFunc(diag.From(unfit, ""), func(d diag.Diagnostic) bool { return d.Severity == diag.Error }) {
+		return nil, unfit
+	}
+	// Lower runs even on a model that is unfit, so that the refusal lists every blocker.
+	m.options.markUsed()
+	lowered, err := j.translate(call{plugin: owner, method: pluginpb.Lower, model: m, options: m.options.all()})
+	if err = errors.Join(unfit, err); err != nil {
+		return nil, err
+	}
+	m.lowered = lowered
+	return lowered, nil
+}
+
+// Runnable returns the graph of a model in standard operators, once it is known to be fit to run.
+// The graph is the caller's to change.
+func (j *Job) Runnable(m *Model) (*ir.Model, error) {
+	m, err := j.Standard(m)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.check(m, true); err != nil {
+		return nil, err
+	}
+	return m.Parse()
+}
+
+func (j *Job) translate(c call) (*Model, error) {
+	result, err := j.must(c)
+	if err != nil {
+		return nil, err
+	}
+	m, err := j.adopt(result.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	m.made = true
+	return m, nil
+}
+
+// writable returns the model in a dialect that the writer takes. The options are the encode stage's.
+func (j *Job) writable(m *Model, writer *host.Plugin, options Options) (*Model, error) {
+	writes := writer.Description.GetWrites()
+	switch {
+	case len(writes) == 0 || slices.Contains(writes, sdk.AnyDialect) || slices.Contains(writes, m.Dialect()):
+		return m, nil
+	case slices.Contains(writes, ir.Standard):
+		return j.Standard(m)
+	}
+	m, err := j.Standard(m)
+	if err != nil {
+		return nil, err
+	}
+	target, err := j.engine.owner(j.ctx, writes[0])
+	if err != nil {
+		return nil, err
+	}
+	if !m.isStandard() || target == nil || !target.Description.Has(pluginpb.Raise) {
+		return nil, j.untranslatable(m, writer)
+	}
+	raiseOptions := j.engine.route(options, target, pluginpb.Raise)
+	if m, err = j.prepareRaise(m); err != nil {
+		return nil, err
+	}
+	return j.translate(call{plugin: target, method: pluginpb.Raise, model: m, options: raiseOptions})
+}
+
+// prepareRaise gives Raise the model in its plainest form.
+func (j *Job) prepareRaise(m *Model) (*Model, error) {
+	return m, j.check(m, true)
+}
+
+func (j *Job) untranslatable(m *Model, writer *host.Plugin) error {
+	what := "in a dialect that has no translation to " + writer.Description.GetWrites()[0]
+	if owner, _ := j.ownerOf(m); owner != nil && !m.isStandard() && owner.Description.GetDialect().GetDoc() != "" {
+		what = owner.Description.GetDialect().GetDoc()
+	}
+	return diag.Errorf("dialect.untranslatable", "this %s model is %s, so it cannot be written as %s",
+		m.Dialect(), what, writer.Description.GetName())
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package publish
+
+// syncAll makes files and folders durable.
+func syncAll(paths []string) error { return syncEach(paths) }

@@ -1,0 +1,75 @@
+// Package tempdir owns temporary folders that a later run can tell are abandoned. Each has a lock
+// file beside it, which its process holds for as long as it lives.
+package tempdir
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const lockSuffix = ".lock"
+
+// Dir is a private folder that this process holds.
+type Dir struct {
+	Path string
+	lock *Lock
+}
+
+// New makes a folder in parent whose name starts with prefix.
+func New(parent, prefix string) (*Dir, error) {
+	for {
+		path := filepath.Join(parent, prefix+strings.ToLower(rand.Text()[:12]))
+		lock, err := TryAcquire(path + lockSuffix)
+		if err != nil {
+			return nil, err
+		}
+		if lock == nil {
+			continue // a sweep took the new file for an abandoned one
+		}
+		if err := os.Mkdir(path, 0o700); err != nil {
+			lock.Release()
+			return nil, err
+		}
+		return &Dir{path, lock}, nil
+	}
+}
+
+// Remove deletes the folder with all that is in it.
+func (d *Dir) Remove() error {
+	defer d.lock.Release()
+	return os.RemoveAll(d.Path)
+}
+
+// Sweep removes this user's folders in parent that start with prefix and that no process holds.
+// Rescue, if not nil, is first given each one, and keeps it by failing.
+func Sweep(parent, prefix string, rescue func(path string) error) error {
+	entries, _ := os.ReadDir(parent) // what cannot be listed cannot be swept
+	var failures error
+	for _, entry := range entries {
+		name, isLock := strings.CutSuffix(entry.Name(), lockSuffix)
+		if isLock && strings.HasPrefix(name, prefix) {
+			failures = errors.Join(failures, sweepOne(filepath.Join(parent, name), rescue))
+		}
+	}
+	return failures
+}
+
+func sweepOne(path string, rescue func(path string) error) error {
+	if info, err := os.Lstat(path); err == nil && (!info.IsDir() || !isMine(info)) {
+		return nil
+	}
+	lock, _ := TryAcquire(path + lockSuffix) // an error means that it is another user's, or gone
+	if lock == nil {
+		return nil
+	}
+	if rescue != nil {
+		if err := rescue(path); err != nil {
+			_ = lock.file.Unlock()
+			return err
+		}
+	}
+	return (&Dir{path, lock}).Remove()
+}
