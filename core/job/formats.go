@@ -26,12 +26,30 @@ func (e *Engine) Named(ctx context.Context, name string) (*host.Plugin, error) {
 	return nil, diag.Errorf("format.unknown", "there is no format %q", name).WithHint(hint)
 }
 
-func (e *Engine) formatNames(ctx context.Context) []string {
-	var names []string
+// Builtins describes the built-in formats.
+func (e *Engine) Builtins() []*pluginpb.Description {
+	formats := make([]*pluginpb.Description, len(e.builtins))
+	for i, builtin := range e.builtins {
+		formats[i] = builtin.Description
+	}
+	return formats
+}
+
+// Formats describes every format that loads. It starts each plugin that is not built in.
+func (e *Engine) Formats(ctx context.Context) []*pluginpb.Description {
+	var formats []*pluginpb.Description
 	for _, found := range e.Host.All(ctx) {
 		if found.Err == nil {
-			names = append(names, found.Plugin.Description.GetName())
+			formats = append(formats, found.Plugin.Description)
 		}
+	}
+	return formats
+}
+
+func (e *Engine) formatNames(ctx context.Context) []string {
+	var names []string
+	for _, format := range e.Formats(ctx) {
+		names = append(names, format.GetName())
 	}
 	return names
 }
@@ -50,7 +68,7 @@ func (e *Engine) reader(ctx context.Context, format, path string, head []byte) (
 		})
 	}
 	match := func(d *pluginpb.Description) bool { return hasMagic(d) || fileType(d, path) != nil }
-	if slices.ContainsFunc(e.builtins, func(b host.Builtin) bool { return hasMagic(b.Description) }) {
+	if slices.ContainsFunc(e.Builtins(), hasMagic) {
 		match = hasMagic
 	}
 	return e.choose(ctx, pluginpb.Decode, format, path, match)

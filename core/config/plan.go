@@ -1,0 +1,86 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/knadh/koanf/maps"
+
+	"github.com/pipeline/pipeline/core/job"
+	"github.com/pipeline/pipeline/core/stage"
+)
+
+// Plan is a checked pipeline.
+type Plan struct {
+	Inputs, Exclude []Pattern
+	Steps           Steps // before overrides and variables; see [Plan.For]
+	Overrides       []Override
+}
+
+// Step is a stage with its options.
+type Step struct {
+	Stage   string      `json:"stage"`
+	Options job.Options `json:"options,omitempty"`
+}
+
+// Steps is what one job does.
+type Steps []Step
+
+// Override gives some inputs other options.
+type Override struct {
+	Match   []Pattern
+	options map[string]job.Options // by stage name
+}
+
+// Applies reports whether the override is for the input at an absolute path.
+func (o Override) Applies(path string) bool {
+	return slices.ContainsFunc(o.Match, func(p Pattern) bool { return p.Matches(path) })
+}
+
+// For returns the steps for one input, with overrides merged and variables put in.
+func (p *Plan) For(in Input) Steps {
+	final := func(options job.Options) map[string]any { return expand(map[string]any(options), in).(map[string]any) }
+	steps := make(Steps, len(p.Steps))
+	for i, step := range p.Steps {
+		steps[i] = Step{step.Stage, final(step.Options)}
+	}
+	for _, override := range p.Overrides {
+		if !override.Applies(in.Path) {
+			continue
+		}
+		for i, step := range steps {
+			// A later decode reads an output, which the options for the input are not about.
+			if step.Stage != stage.Decode.Name || i == 0 {
+				maps.Merge(final(override.options[step.Stage]), step.Options)
+			}
+		}
+	}
+	return steps
+}
+
+// Bind returns the steps as a job's stages.
+func (s Steps) Bind() ([]job.Stage, error) {
+	stages := make([]job.Stage, len(s))
+	for i, step := range s {
+		var err error
+		if stages[i], err = stage.Lookup(step.Stage).Bind(step.Options); err != nil {
+			return nil, err
+		}
+	}
+	return stages, nil
+}
+
+// Output is a main file that a job writes.
+type Output struct{ Path, Format string }
+
+// Outputs returns what the encode steps write.
+func (s Steps) Outputs() []Output {
+	var outputs []Output
+	for _, step := range s {
+		if step.Stage == stage.Encode.Name {
+			path, _ := step.Options["path"].(string)
+			format, _ := step.Options["format"].(string)
+			outputs = append(outputs, Output{path, format})
+		}
+	}
+	return outputs
+}

@@ -1,0 +1,133 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pipeline/pipeline/internal/files"
+	"github.com/pipeline/pipeline/sdk/option"
+)
+
+// Input is one file that a pipeline's input matched.
+type Input struct {
+	Path string `json:"path"`
+	Name string `json:"name"` // ${name}
+	Dir  string `json:"dir"`  // ${dir}: "." for a file directly in the glob's fixed part
+}
+
+// template is a string that is final once the input is known. What is put into it stays text: it
+// is never searched for variables again, nor read as a glob.
+type template struct {
+	Parts  []string // text and the names of variables by turns, text first
+	Format string   // of the option, if it is a path
+	Base   string   // the folder that the path is relative to
+}
+
+// literalTag marks a node whose text is taken as it is, such as a path on the command line.
+const literalTag = "!literal"
+
+func literal(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTag, Value: text} }
+
+// template reads a scalar's variables, and puts in those of the environment. $${ stands for ${.
+func (c *checker) template(node *yaml.Node) template {
+	t := template{Parts: []string{""}}
+	add := func(text string) { t.Parts[len(t.Parts)-1] += text }
+	rest := node.Value
+	for node.Tag != literalTag {
+		before, after, found := strings.Cut(rest, "${")
+		if !found {
+			break
+		}
+		if strings.HasSuffix(before, "$") {
+			add(before + "{")
+			rest = after
+			continue
+		}
+		add(before)
+		var name string
+		name, rest, found = strings.Cut(after, "}")
+		switch variable, isEnv := strings.CutPrefix(name, "env:"); {
+		case !found:
+			c.fault(node, "config.variable", "a ${ is not closed").Hint = `quote the whole value: "out/${name}.onnx"`
+		case isEnv:
+			value, set := c.getenv(variable)
+			if !set {
+				c.fault(node, "config.variable", "the environment variable %s is not set", variable)
+			}
+			add(value)
+		case name == "name" || name == "dir":
+			t.Parts = append(t.Parts, name, "")
+		default:
+			c.fault(node, "config.variable", "there is no variable ${%s}", name).Hint = "use ${name}, ${dir} or ${env:" + name + "}"
+		}
+	}
+	add(rest)
+	return t
+}
+
+func (t template) usesInput() bool { return len(t.Parts) > 1 }
+
+func (t template) expand(in Input) string {
+	// A companion's path is a glob if the user wrote one, and then nothing else in it may be.
+	quote := func(text string) string { return text }
+	if t.Format == option.Companion && slices.ContainsFunc(t.Parts, isGlob) {
+		quote = quoteGlob
+	}
+	var b strings.Builder
+	for i, part := range t.Parts {
+		switch {
+		case i%2 == 0:
+			b.WriteString(part)
+		case part == "name":
+			b.WriteString(quote(in.Name))
+		default:
+			b.WriteString(quote(in.Dir))
+		}
+	}
+	text := b.String()
+	if t.Base == "" || t.Format == option.Model && filepath.Ext(text) == "" {
+		return text
+	}
+	return files.Resolve(quote(t.Base), text)
+}
+
+// expand returns a checked value with its templates made final for one input.
+func expand(value any, in Input) any {
+	switch value := value.(type) {
+	case template:
+		return value.expand(in)
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = expand(item, in)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(value))
+		for key, item := range value {
+			object[key] = expand(item, in)
+		}
+		return object
+	}
+	return value
+}
+
+// usesInput reports whether a checked value holds ${name} or ${dir}.
+func usesInput(value any) bool {
+	switch value := value.(type) {
+	case template:
+		return value.usesInput()
+	case []any:
+		return slices.ContainsFunc(value, usesInput)
+	case map[string]any:
+		for _, item := range value {
+			if usesInput(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
