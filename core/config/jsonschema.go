@@ -28,7 +28,7 @@ func JSONSchema(engine *job.Engine, formats []*pluginpb.Description) ([]byte, er
 		partial.Required = nil
 		named.Properties[definition.Name], override.Properties[definition.Name] = options, &partial
 	}
-	file.Properties["stages"].Items = &option.Schema{AnyOf: []*option.Schema{{Type: "string", Enum: stageNames()}, named}}
+	file.Properties["stages"].Items = &option.Schema{AnyOf: []*option.Schema{{Type: "string", Enum: stage.Names()}, named}}
 	file.Properties["overrides"].Items = override
 
 	data, err := json.Marshal(file)

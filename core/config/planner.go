@@ -20,14 +20,6 @@ type planner struct {
 	encoded bool // an encode came before the step in hand
 }
 
-func stageNames() []string {
-	names := make([]string, len(stage.All))
-	for i, d := range stage.All {
-		names[i] = d.Name
-	}
-	return names
-}
-
 // steps checks a list of stages. The first decode may be left out.
 func (p *planner) steps(list *yaml.Node) Steps {
 	var steps Steps
@@ -42,7 +34,7 @@ func (p *planner) steps(list *yaml.Node) Steps {
 		steps = append(steps, step)
 	}
 	if len(items(list)) == 0 {
-		p.fault(list, "config.empty", "stages lists no stage").Hint = "choose from " + strings.Join(stageNames(), ", ")
+		p.fault(list, "config.empty", "stages lists no stage").Hint = "choose from " + strings.Join(stage.Names(), ", ")
 	}
 	return steps
 }
@@ -59,7 +51,7 @@ func (p *planner) item(item *yaml.Node, first bool) (Step, bool) {
 	}
 	definition := stage.Lookup(name.Value)
 	if definition == nil {
-		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = choices(name.Value, stageNames())
+		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = choices(name.Value, stage.Names())
 		return Step{}, false
 	}
 	if needsEncode := definition.AfterEncode || definition == stage.Decode && !first; needsEncode && !p.encoded {

@@ -84,7 +84,7 @@ func (j *Job) noteRead(file *pluginpb.File) error {
 	path := file.GetPath()
 	if earlier := j.read[path]; earlier != nil {
 		if !proto.Equal(earlier, file) {
-			return errChanged(path)
+			return ErrChanged(path)
 		}
 		return nil
 	}
@@ -117,13 +117,14 @@ func isBelow(folder, path string) bool {
 func (j *Job) checkUnchanged() error {
 	for _, file := range j.result.Read {
 		if now, err := files.Stamp(file.GetPath()); err != nil || !proto.Equal(now, file) {
-			return errChanged(file.GetPath())
+			return ErrChanged(file.GetPath())
 		}
 	}
 	return nil
 }
 
-func errChanged(path string) error {
+// ErrChanged is the failure of a job whose input changed under it.
+func ErrChanged(path string) error {
 	return diag.Errorf("input.changed", "the file changed while the job was reading it").At(diag.Place{File: path}).
 		WithHint("run the job again once the file is complete")
 }

@@ -48,6 +48,9 @@ func (t *Transaction) plan() (*entry, error) {
 			return nil, err
 		}
 		old, err := t.existing(o.target)
+		if err != nil && sameContent(o.Staged(), o.target) {
+			old, err = os.Stat(o.target) // the same bytes destroy nothing
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -34,6 +34,15 @@ type Definition struct {
 	bind func(job.Options) (job.Stage, error)
 }
 
+// Names returns the names of all stages.
+func Names() []string {
+	names := make([]string, len(All))
+	for i, d := range All {
+		names[i] = d.Name
+	}
+	return names
+}
+
 // Lookup returns the stage of that name, or nil.
 func Lookup(name string) *Definition {
 	if i := slices.IndexFunc(All, func(d *Definition) bool { return d.Name == name }); i >= 0 {
