@@ -8,11 +8,14 @@ import (
 	"syscall"
 
 	"github.com/pipeline/pipeline/core/builtin"
+	"github.com/pipeline/pipeline/plugins/caffe"
+	"github.com/pipeline/pipeline/plugins/onnx"
+	"github.com/pipeline/pipeline/plugins/pickle"
 	"github.com/pipeline/pipeline/sdk"
 )
 
 // formats are the built-in plugins.
-var formats = []*sdk.Format{}
+var formats = []*sdk.Format{onnx.Format, caffe.Format, pickle.Format}
 
 func main() {
 	a := &app{builtins: builtin.Register(formats...)}
