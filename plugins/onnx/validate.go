@@ -22,7 +22,7 @@ const (
 const maxFaults = 1000
 
 func validate(c *sdk.Call, m *ir.Model) error {
-	c.Report(checkStructure(c.Store(), m)...)
+	c.Report(check(c.Store(), m)...)
 	return nil
 }
 
@@ -40,9 +40,10 @@ type checker struct {
 	count     int
 }
 
-func checkStructure(store *ir.Store, m *ir.Model) diag.List {
+func check(store *ir.Store, m *ir.Model) diag.List {
 	c := &checker{store: store, irVersion: m.IRVersion, omitted: diag.Unrunnablef("onnx.more", "")}
 	c.model(m)
+	c.operators(m)
 	if c.count > maxFaults {
 		c.omitted.Message = fmt.Sprintf("%d more faults are not listed", c.count-maxFaults)
 		c.faults = append(c.faults, c.omitted)

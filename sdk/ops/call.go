@@ -228,6 +228,15 @@ func (c *call) int(name string) int64 { return c.attr(name).Int() }
 
 func (c *call) flag(name string) bool { return c.int(name) != 0 }
 
+// bit is flag for an attribute whose other values readers disagree about.
+func (c *call) bit(name string) bool {
+	n := c.int(name)
+	if n != 0 && n != 1 {
+		c.failAttrf("%s is %d, but must be 0 or 1", name, n)
+	}
+	return n == 1
+}
+
 func (c *call) positive(name string) int64 {
 	n := c.int(name)
 	if n <= 0 {

@@ -24,7 +24,7 @@ func checkArity(faults []fault, side string, values []*ir.Value, formals []Param
 		return append(faults, faultf(codeArity, "it has %s, but may have at most %d", counted(count, side), most))
 	}
 	for i, v := range values {
-		if p := parameterAt(formals, i); v == nil && !p.Optional && !p.Variadic {
+		if p := parameterAt(formals, i); v == nil && !p.Optional && (!p.Variadic || side == "input") {
 			faults = append(faults, faultf(codeArity, "its %s %s is omitted, but is not optional", side, p.Name))
 		}
 	}

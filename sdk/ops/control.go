@@ -78,6 +78,9 @@ func (c *call) stacked(i int, each *ir.Type, axis int64, count ir.Dim) {
 func loop(c *call) {
 	carried := c.in[2:]
 	inputs := []Info{{Type: unranked(ir.Int64)}, {Type: unranked(ir.Bool)}}
+	if c.has(1) && c.walk != nil && c.walk.mode != proving {
+		inputs[1].Type = c.in[1].Type // the checker holds the body to the first condition's shape
+	}
 	for _, in := range carried {
 		inputs = append(inputs, Info{Type: shapeless(in.Type)}) // a shape may change with each iteration
 	}
@@ -104,31 +107,39 @@ func scan(c *call) {
 		c.failAttrf("num_scan_inputs is %d, but it has %s", scanned, counted(len(c.in)-first, "input"))
 	}
 	states := len(c.in) - first - int(scanned)
-	inputAxes, length := c.extents("scan_input_axes", int(scanned), -maxRank), unknown
-	inputs := mapped(c.in[first:], func(in Info) Info { return Info{Type: in.Type} })
+	inputAxes, batch, length := c.extents("scan_input_axes", int(scanned), -maxRank), unknown, unknown
+	inputs := make([]Info, len(c.in)-first)
 	for i := range inputs {
-		switch t := inputs[i].Type; {
-		case t != nil && t.Kind != ir.KindTensor:
-			c.failTypef("%s must be a tensor", c.label(first+i))
-		case batched:
-			inputs[i].Type = shapeless(t)
-		case i >= states && t.Ranked():
-			axis := c.axis(valueOr(inputAxes, i-states, 0), len(t.Shape))
-			length = c.unify("the lengths of the scan inputs", length, t.Shape[axis])
-			inputs[i].Type = &ir.Type{Elem: t.Elem, Shape: without(t.Shape, axis)}
+		t := c.in[first+i].Type
+		if batched {
+			t = c.unstacked(t, 0, &batch)
 		}
+		if i >= states {
+			t = c.unstacked(t, valueOr(inputAxes, i-states, 0), &length)
+		}
+		inputs[i].Type = t
 	}
 	outputAxes := c.extents("scan_output_axes", len(c.out)-states, -maxRank)
 	for i, result := range c.subgraph("body", inputs, len(c.out)) {
-		switch {
-		case i < states:
+		if i < states {
 			c.setType(i, c.either(i, inputs[i].Type, result.Type))
-		case batched:
-			c.setType(i, shapeless(result.Type))
-		default:
+		} else {
 			c.stacked(i, result.Type, valueOr(outputAxes, i-states, 0), length)
 		}
+		if batched {
+			c.stacked(i, c.out[i].Type, 0, batch)
+		}
 	}
+}
+
+// unstacked takes from a tensor type the axis that is iterated over, whose size all inputs share.
+func (c *call) unstacked(t *ir.Type, axis int64, size *ir.Dim) *ir.Type {
+	if !t.Ranked() {
+		return t
+	}
+	at := c.axis(axis, len(t.Shape))
+	*size = c.unify("the sizes of the scanned axes", *size, t.Shape[at])
+	return &ir.Type{Elem: t.Elem, Shape: without(t.Shape, at)}
 }
 
 func sequenceMap(c *call) {

@@ -71,6 +71,7 @@ func globalPool(c *call) {
 
 func maxUnpool(c *call) {
 	x := c.shapeOfMinRank(0, 3)
+	c.expect(1, x...)
 	windows := c.declaredWindows(x[2:], c.kernel(len(x)-2))
 	if c.has(2) {
 		c.expect(2, ir.Fixed(int64(len(x))))

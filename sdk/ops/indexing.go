@@ -67,6 +67,7 @@ func scatterND(c *call) {
 func tensorScatter(c *call) {
 	c.choice("mode", "linear", "circular")
 	cache := c.shape(0)
+	c.expect(2, c.shapeOfMinRank(0, 2)[0])
 	c.expect(1, with(cache, c.axis(c.int("axis"), len(cache)), unknown)...)
 	sameShape(c)
 }

@@ -101,6 +101,9 @@ func (c *call) fitElements(shape []ir.Dim, rest int) {
 }
 
 func flatten(c *call) {
+	if c.sig.Since < 11 && c.int("axis") < 0 {
+		c.failAttrf("axis is %d, but may be negative only from opset 11", c.int("axis"))
+	}
 	if !c.ranked(0) {
 		c.setShape(0, unknown, unknown)
 		return

@@ -6,7 +6,7 @@ func normalizationRules() rules {
 	return rules{
 		"Softmax": softmax, "LogSoftmax": softmax, "Hardmax": softmax, "LpNormalization": alongAxis, "LRN": lrn,
 		"BatchNormalization": batchNorm, "InstanceNormalization": instanceNorm, "GroupNormalization": groupNorm,
-		"LayerNormalization": layerNorm, "RMSNormalization": layerNorm, "MeanVarianceNormalization": meanVarianceNorm,
+		"LayerNormalization": layerNorm, "RMSNormalization": rmsNorm, "MeanVarianceNormalization": meanVarianceNorm,
 	}
 }
 
@@ -80,6 +80,14 @@ func layerNorm(c *call) {
 	for i := 1; i < len(c.out); i++ {
 		c.setShape(i, slices.Concat(x[:axis], ones(len(x)-axis))...)
 	}
+}
+
+func rmsNorm(c *call) {
+	// The signature gives the result the scale's type, and the checker gives it the input's.
+	if !sameType(c.input(0).Type, c.input(1).Type) {
+		c.failTypef("the input is %v, but the scale is %v", c.elem(0), c.elem(1))
+	}
+	alongAxis(c)
 }
 
 func meanVarianceNorm(c *call) {

@@ -54,10 +54,15 @@ func attention(c *call) {
 	} else {
 		c.setShape(0, with(q, 3, v[3])...)
 	}
-	length := k[2]
+	if c.has(4) != c.has(5) {
+		c.failf("it needs both past_key and past_value, or neither")
+	}
+	length := c.unify("the lengths of the keys and the values", k[2], v[2])
 	if c.has(4) {
-		c.shapeOfRank(5, 4)
-		length = sum(c.shapeOfRank(4, 4)[2], length)
+		past := c.shapeOfRank(4, 4)[2]
+		c.expect(4, with(k, 2, past)...)
+		c.expect(5, with(v, 2, past)...)
+		length = sum(past, length)
 	}
 	c.setShape(1, with(k, 2, length)...)
 	c.setShape(2, with(v, 2, length)...)

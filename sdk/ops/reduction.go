@@ -30,7 +30,7 @@ func (c *call) reducedAxes() []int {
 }
 
 func (c *call) setReduced(axes ...int) {
-	if !c.flag("keepdims") {
+	if !c.bit("keepdims") {
 		c.setShape(0, without(c.shape(0), axes...)...)
 		return
 	}
@@ -42,10 +42,7 @@ func (c *call) setReduced(axes ...int) {
 }
 
 func reduce(c *call) {
-	if keep := c.int("keepdims"); keep != 0 && keep != 1 {
-		c.failAttrf("keepdims is %d, but must be 0 or 1", keep)
-	}
-	if c.has(1) && c.flag("keepdims") {
+	if c.bit("keepdims") && c.has(1) {
 		c.setShape(0, unknowns(len(c.shape(0)))...)
 	}
 	c.setReduced(c.reducedAxes()...)

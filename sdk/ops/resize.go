@@ -36,7 +36,7 @@ func (c *call) scalings() []Scaling {
 	axes := c.distinctAxes(list, len(x))
 	scalings := mapped(x, func(d ir.Dim) Scaling { return Scaling{Scale: 1, Output: d} })
 	if c.filled(3) {
-		if c.filled(2) && c.input(2).Const != nil {
+		if c.filled(2) && (c.input(2).Const != nil || c.ranked(2) && product(c.shape(2)...).Known()) {
 			c.failf("it has both scales and sizes")
 		}
 		c.resizeTo(scalings, axes, c.sizes(3))
@@ -97,7 +97,7 @@ func (c *call) resizeTo(scalings []Scaling, axes []int, sizes []ir.Dim) {
 		}
 		scalings[axis] = Scaling{Scale: ratios[i], Output: sizes[i]}
 	}
-	policy := c.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
+	policy := c.attr("keep_aspect_ratio_policy").Text()
 	if policy == "" || policy == "stretch" || len(axes) == 0 {
 		return
 	}
@@ -115,6 +115,7 @@ func (c *call) resizeTo(scalings []Scaling, axes []int, sizes []ir.Dim) {
 
 func resize(c *call) {
 	c.choice("mode", "nearest", "linear", "bilinear", "cubic")
+	c.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
 	c.choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 	c.choice("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
 		"asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize")

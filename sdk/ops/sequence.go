@@ -81,17 +81,13 @@ func (c *call) commonPart(whole ir.Dim) ir.Dim {
 }
 
 func concatFromSequence(c *call) {
-	t, stack := c.element(), c.int("new_axis")
-	if stack != 0 && stack != 1 {
-		c.failAttrf("new_axis is %d, but must be 0 or 1", stack)
-	}
+	stack, t := c.bit("new_axis"), c.element()
 	c.setElem(0, t.Elem)
 	c.need(t.Ranked())
-	axis := c.axis(c.int("axis"), len(t.Shape)+int(stack))
-	if stack == 1 {
-		c.setShape(0, inserted(t.Shape, axis, unknown)...)
+	if stack {
+		c.setShape(0, inserted(t.Shape, c.axis(c.int("axis"), len(t.Shape)+1), unknown)...)
 	} else {
-		c.setShape(0, with(t.Shape, axis, unknown)...)
+		c.setShape(0, with(t.Shape, c.axis(c.int("axis"), len(t.Shape)), unknown)...)
 	}
 }
 

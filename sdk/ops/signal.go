@@ -36,7 +36,10 @@ func dft(c *call) {
 		given = number(c.int("axis"))
 	}
 	if !given.Known {
-		c.setShape(0, append(unknowns(last), parts)...)
+		if oneSided || c.has(1) {
+			x = unknowns(len(x))
+		}
+		c.setShape(0, with(x, last, parts)...)
 		return
 	}
 	axis := c.axis(given.Value, len(x))

@@ -111,6 +111,6 @@ func Check(m *ir.Model, store *ir.Store) diag.List {
 		}
 	}
 	add(walkModel(m, store, proving).faults, diag.Unrunnable)
-	add(found, diag.Warning)
+	add(slices.DeleteFunc(found, func(d diag.Diagnostic) bool { return d.Code != codeDeclaration }), diag.Warning)
 	return certain
 }
