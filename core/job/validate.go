@@ -29,6 +29,12 @@ func (j *Job) finishValidation() error {
 				return err
 			}
 		}
+		// A job that writes checks the weights as it copies them.
+		if step.Model.verdict.demanded && len(j.outputs.Outputs) == 0 {
+			if err := j.verifyChecksums(step.Model); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
