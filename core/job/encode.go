@@ -16,6 +16,7 @@ import (
 type written struct {
 	output *publish.Output
 	format string
+	steps  int // of the history, up to the model that was written
 }
 
 // WarmWriter starts the plugin that a later Encode will need, while earlier stages run.
@@ -49,7 +50,7 @@ func (j *Job) Encode(path, format string, options Options) error {
 			output.Unused = append(output.Unused, name)
 		}
 	}
-	j.written = &written{output, writer.Description.GetName()}
+	j.written = &written{output, writer.Description.GetName(), len(j.history)}
 	return nil
 }
 
@@ -96,11 +97,19 @@ func acceptWritten(output *publish.Output, names []string) error {
 	return nil
 }
 
-// ReadBack decodes what the last Encode wrote, and returns it with the path that it is bound for.
-func (j *Job) ReadBack() (*Model, string, error) {
+// ReadBack decodes what the last Encode wrote. It returns the history that led to that file, with
+// the file's model as a last step, and the path that the file is bound for.
+func (j *Job) ReadBack() ([]Step, string, error) {
 	if j.written == nil {
 		return nil, "", errors.New("no encode came before this stage")
 	}
 	m, err := j.Load(j.written.output.Staged(), j.written.format, nil)
-	return m, j.written.output.Path, err
+	if err != nil {
+		return nil, "", err
+	}
+	steps := slices.Clip(j.history[:j.written.steps])
+	if source := steps[len(steps)-1].Model; source.Dialect() == m.Dialect() {
+		m.options = source.options // no file holds them, and both models must be lowered alike
+	}
+	return append(steps, Step{Stage: "encode", Model: m}), j.written.output.Path, nil
 }

@@ -42,6 +42,9 @@ type Step struct {
 type Effect struct {
 	// Changed says that the stage is meant to change results, so its model is the new baseline.
 	Changed bool
+	// Interface says that the stage changes which values are inputs and outputs, or their shapes,
+	// but not what is computed. Verify goes back past it as far as the earlier models allow.
+	Interface bool
 	// Tolerance is the relative error that the stage may add, if it lowers precision.
 	Tolerance float64
 	// Renamed maps values' names before the stage to their names after it.
