@@ -17,6 +17,8 @@ const (
 	CodeRepeated     = "caffe.repeated-field"
 	CodeMissingField = "caffe.missing-field"
 	CodeEngine       = "caffe.engine"
+	CodeNoNet        = "caffe.no-net"
+	CodeDoubt        = "caffe.which-dialect"
 )
 
 // Check returns the faults in a message's fields, at any depth: unknown names, values of the wrong
@@ -28,6 +30,26 @@ func (p Params) Check() diag.List {
 	return faults
 }
 
+// Check is [Params.Check], and also faults a file that holds only weights.
+func (n *Net) Check() diag.List {
+	faults := n.Params.Check()
+	if len(n.Layers) == 0 && len(n.Spare) > 0 {
+		faults = append(faults, diag.Unrunnablef(CodeNoNet, "the file holds only weights, not the layers that use them").
+			WithHint("give the net's prototxt as the input, or with the option prototxt"))
+	}
+	return faults
+}
+
+// Check is [Params.Check], and also faults a layer whose result depends on a flavour that is only presumed.
+func (l *Layer) Check() diag.List {
+	faults := l.Params.Check()
+	if l.Doubt != "" {
+		faults = append(faults, diag.Unrunnablef(CodeDoubt, "%s", l.Doubt).At(l.Place()).
+			WithHint(fmt.Sprintf("say which is meant: set the decode option dialect to %s or %s", l.flavour, BVLC)))
+	}
+	return faults
+}
+
 func (p Params) check(faults *diag.List, outermost bool) {
 	if p.Tree == nil || p.Schema == nil {
 		return
@@ -35,7 +57,7 @@ func (p Params) check(faults *diag.List, outermost bool) {
 	seen := map[*schema.Field]bool{}
 	for _, f := range p.Tree.Fields {
 		declared := p.Schema.Field(f.Name)
-		if declared == nil || declared.Origin&p.flavour.knows() == 0 {
+		if declared == nil || declared.Origin&p.flavour.Knows() == 0 {
 			*faults = append(*faults, p.unknownField(f, declared))
 			continue
 		}
@@ -56,9 +78,16 @@ func (p Params) check(faults *diag.List, outermost bool) {
 	}
 }
 
-// knows returns the origins whose fields a net of this flavour may use.
-func (f Flavour) knows() schema.Origin {
-	return schema.BVLC | schema.Forks | map[Flavour]schema.Origin{MyCaffe: schema.MyCaffe, NVCaffe: schema.NVCaffe}[f]
+// Knows returns the origins whose fields a net of this flavour may use.
+func (f Flavour) Knows() schema.Origin {
+	switch f {
+	case MyCaffe:
+		return schema.BVLC | schema.Forks | schema.MyCaffe
+	case NVCaffe:
+		return schema.BVLC | schema.Forks | schema.NVCaffe
+	default:
+		return schema.BVLC | schema.Forks
+	}
 }
 
 func (p Params) blockName() string {
@@ -78,7 +107,7 @@ func (p Params) unknownField(f *prototxt.Field, elsewhere *schema.Field) diag.Di
 	case elsewhere != nil:
 		return fault.WithHint("MyCaffe has it; set the option dialect to mycaffe if the net is from there")
 	}
-	return fault.WithHint(diag.Suggest(f.Name, p.Schema.Names(p.flavour.knows())))
+	return fault.WithHint(diag.Suggest(f.Name, p.Schema.Names(p.flavour.Knows())))
 }
 
 func (p Params) repeatedField(f *prototxt.Field) diag.Diagnostic {
@@ -108,7 +137,7 @@ func (p Params) badValue(f *prototxt.Field, declared *schema.Field, wanted strin
 	if f.Kind == prototxt.String && declared.Type.Field(f.Text) != nil {
 		return fault.WithHint("remove the quotes")
 	}
-	return fault.WithHint(diag.Suggest(f.Text, declared.Type.Names(p.flavour.knows())))
+	return fault.WithHint(diag.Suggest(f.Text, declared.Type.Names(p.flavour.Knows())))
 }
 
 var integerRanges = map[schema.Kind][2]int64{
@@ -118,7 +147,9 @@ var integerRanges = map[schema.Kind][2]int64{
 // misfit says what a field takes, if that is not what it holds.
 func (f Flavour) misfit(field *prototxt.Field, declared *schema.Field) (wanted string) {
 	// MyCaffe does not care about quotes.
-	written := func(kind prototxt.Kind) bool { return field.Kind == kind || f == MyCaffe && field.Kind != prototxt.Block }
+	written := func(kind prototxt.Kind) bool {
+		return field.Kind == kind || f == MyCaffe && field.Kind != prototxt.Block
+	}
 	switch declared.Kind {
 	case schema.Message:
 		if field.Kind != prototxt.Block {
@@ -144,8 +175,8 @@ func (f Flavour) misfit(field *prototxt.Field, declared *schema.Field) (wanted s
 			return fmt.Sprintf("a whole number from %d to %d", bounds[0], bounds[1])
 		}
 	case schema.Enum:
-		if value := EnumValue(declared.Type, field.Text); value == nil || value.Origin&f.knows() == 0 || !written(prototxt.Word) {
-			names := declared.Type.Names(f.knows())
+		if value := declared.Type.Value(field.Text); value == nil || value.Origin&f.Knows() == 0 || !written(prototxt.Word) {
+			names := declared.Type.Names(f.Knows())
 			return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 		}
 	case schema.Any:

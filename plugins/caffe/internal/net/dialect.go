@@ -20,6 +20,8 @@ const (
 
 	attrSpare   = "blobs.spare"      // 1: the node only carries the weights of a layer that the net lacks
 	attrLegacy  = "blobs.legacy"     // the indices of the blobs whose shape is num, channels, height and width
+	attrPacked  = "blobs.packed"     // the indices of the blobs that are stored as NVCaffe's raw_data
+	attrDoubt   = "dialect.doubt"    // Layer.Doubt
 	attrDiff    = "blobs.%d.diff"    // a blob's gradient
 	attrUnknown = "blobs.%d.unknown" // the encoded fields of a blob that Caffe lacks
 
@@ -30,8 +32,9 @@ const (
 	keyWeights = "caffe.weights" // "true" if Net.HasWeights
 
 	// Keys in the metadata of the graph and of nodes, which say only how the file was written.
-	keyLayout = "pipeline.source.layout" // see layout.go; optional
-	keyBinary = "pipeline.source.binary" // "true" if Net.Binary
+	keyLayout  = "pipeline.source.layout"  // see layout.go; optional
+	keyBinary  = "pipeline.source.binary"  // "true" if Net.Binary
+	keyTrailer = "pipeline.source.trailer" // "true" if Net.Trailer
 
 	kindNet    = "net"
 	kindSolver = "solver"

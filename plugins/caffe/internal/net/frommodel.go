@@ -40,6 +40,7 @@ func fromModel(m *ir.Model) (*Net, error) {
 	}
 	n := New(tree, flavour)
 	n.HasWeights, n.Binary = m.Metadata.Get(keyWeights) == "true", m.Graph.Metadata.Get(keyBinary) == "true"
+	n.Trailer = m.Graph.Metadata.Get(keyTrailer) == "true"
 	for node := range m.Graph.Nodes() {
 		l, err := layerOf(node, flavour)
 		switch {
@@ -77,7 +78,7 @@ func layerOf(node *ir.Node, flavour Flavour) (*Layer, error) {
 	}
 	layout(node.Metadata.Get(keyLayout)).arrange(tree, never)
 	l := NewLayer(tree, flavour)
-	l.Blobs = blobsOf(node, extras)
+	l.Blobs, l.Doubt = blobsOf(node, extras), extras[attrDoubt].Text()
 	return l, nil
 }
 
@@ -108,10 +109,14 @@ func blobsOf(node *ir.Node, extras map[string]*ir.Attribute) []Blob {
 		}
 		blobs = append(blobs, blob)
 	}
-	for _, i := range extras[attrLegacy].Ints() {
-		if i >= 0 && i < int64(len(blobs)) {
-			blobs[i].Legacy = len(blobs[i].Dims) == 4
+	mark := func(attribute string, set func(*Blob)) {
+		for _, i := range extras[attribute].Ints() {
+			if i >= 0 && i < int64(len(blobs)) {
+				set(&blobs[i])
+			}
 		}
 	}
+	mark(attrLegacy, func(b *Blob) { b.Legacy = len(b.Dims) == 4 })
+	mark(attrPacked, func(b *Blob) { b.Packed = true })
 	return blobs
 }

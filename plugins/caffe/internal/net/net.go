@@ -34,6 +34,7 @@ type Net struct {
 	Solver     bool // a SolverParameter, which has no Layers
 	HasWeights bool // a caffemodel was read, though it may lack some layers
 	Binary     bool // the layers come from a caffemodel, so they are usually the training net's
+	Trailer    bool // the weights are in a .mycaffemodel
 }
 
 // Layer is a LayerParameter. Name, Type, Bottoms and Tops are copies from the tree, for reading.
@@ -43,6 +44,7 @@ type Layer struct {
 	Type          string // in BVLC's spelling, if MyCaffe's differs only in case or underscores
 	Bottoms, Tops []string
 	Blobs         []Blob
+	Doubt         string // why the net's flavour must be stated before the layer is run, if it must
 }
 
 // Blob is one of a layer's weights: float32, float64, or from NVCaffe float16.
@@ -51,6 +53,7 @@ type Blob struct {
 	// Legacy means that the shape was given as num, channels, height and width. Caffe then loads the
 	// blob into any shape that is the same but for leading ones.
 	Legacy  bool
+	Packed  bool       // stored as NVCaffe's raw_data
 	Diff    *ir.Tensor // the gradient, which some snapshots hold
 	Unknown []byte     // fields that a fork added, as they were encoded
 }
@@ -78,7 +81,7 @@ func NewLayer(tree *prototxt.Field, flavour Flavour) *Layer {
 	l.Params = Params{Tree: tree, Schema: schema.Of("LayerParameter"), flavour: flavour, around: place}
 	l.Bottoms, l.Tops = l.Texts("bottom"), l.Texts("top")
 	if flavour == MyCaffe {
-		l.Type = bvlcSpelling(l.Type)
+		l.Type = BVLCSpelling(l.Type)
 	}
 	return l
 }
@@ -89,6 +92,20 @@ func (l *Layer) String() string {
 		return fmt.Sprintf("unnamed %s layer", l.Type)
 	}
 	return fmt.Sprintf("layer %q", l.Name)
+}
+
+// learningBlocks are the parameter blocks of layers that always have weights.
+var learningBlocks = []string{"convolution_param", "inner_product_param", "embed_param", "recurrent_param", "parameter_param", "bn_param"}
+
+// Learns reports whether the layer is known to need weights.
+func (l *Layer) Learns() bool {
+	switch l.Type {
+	case "BatchNorm", "BN", "PReLU", "Normalize", "Normalization2":
+		return true
+	case "Scale", "Bias":
+		return len(l.Bottoms) == 1 || l.Block("scale_param").Bool("bias_term")
+	}
+	return slices.ContainsFunc(learningBlocks, l.Has)
 }
 
 // Input is a blob that the user feeds.

@@ -1,7 +1,7 @@
 package net
 
 import (
-	"math"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -60,6 +60,9 @@ func (p Params) Blocks(name string) []Params {
 	return blocks
 }
 
+// Inner returns the message that one of the block's fields holds.
+func (p Params) Inner(f *prototxt.Field) Params { return p.inner(f.Name, f) }
+
 func (p Params) inner(name string, f *prototxt.Field) Params {
 	inner := Params{Tree: f, flavour: p.flavour, around: p.PlaceOf(f)}
 	if declared := p.Schema.Field(name); declared != nil && declared.Kind == schema.Message {
@@ -112,7 +115,7 @@ func each[T any](p Params, name string, parse func(string) (T, bool)) []T {
 func (p Params) textParser(name string) func(string) (string, bool) {
 	return func(text string) (string, bool) {
 		if declared := p.Schema.Field(name); declared != nil && declared.Kind == schema.Enum {
-			if value := EnumValue(declared.Type, text); value != nil {
+			if value := declared.Type.Value(text); value != nil {
 				return value.Name, true
 			}
 		}
@@ -120,12 +123,48 @@ func (p Params) textParser(name string) func(string) (string, bool) {
 	}
 }
 
-// EnumValue returns the value that a word names or numbers, or nil.
-func EnumValue(enum *schema.Type, word string) *schema.Field {
-	if n, ok := prototxt.ParseInt(word); ok && n >= 0 && n <= math.MaxInt32 {
-		return enum.Numbered(int32(n), "")
+// Canonical returns the value of one of the block's fields in the spelling that every Caffe reads.
+// It is not ok if the field is unknown or its value is malformed.
+func (p Params) Canonical(f *prototxt.Field) (text string, ok bool) {
+	declared := p.Schema.Field(f.Name)
+	if declared == nil || p.flavour.misfit(f, declared) != "" {
+		return "", false
 	}
-	return enum.Field(word)
+	switch declared.Kind {
+	case schema.Bool:
+		v, _ := p.flavour.parseBool(f.Text)
+		return strconv.FormatBool(v), true
+	case schema.Int32, schema.Uint32, schema.Int64:
+		v, _ := p.flavour.parseInt(f.Text)
+		return strconv.FormatInt(v, 10), true
+	case schema.Float, schema.Double:
+		v, _ := prototxt.ParseFloat(f.Text)
+		return prototxt.FormatFloat(v, 64), true
+	case schema.Enum:
+		return declared.Type.Value(f.Text).Name, true
+	default:
+		return f.Text, true
+	}
+}
+
+// Walk yields the block and every block of a known type inside it.
+func (p Params) Walk() iter.Seq[Params] {
+	return func(yield func(Params) bool) { p.walk(yield) }
+}
+
+func (p Params) walk(yield func(Params) bool) bool {
+	if p.Schema == nil || p.Tree == nil {
+		return true
+	}
+	if !yield(p) {
+		return false
+	}
+	for _, f := range p.Tree.Fields {
+		if f.Kind == prototxt.Block && !p.Inner(f).walk(yield) {
+			return false
+		}
+	}
+	return true
 }
 
 func parseFloat32(word string) (float32, bool) {

@@ -25,6 +25,9 @@ func (n *Net) Model() *ir.Model {
 	if n.Binary {
 		m.Graph.Metadata.Set(keyBinary, "true")
 	}
+	if n.Trailer {
+		m.Graph.Metadata.Set(keyTrailer, "true")
+	}
 
 	w := newWiring(m.Graph, n)
 	w.addInputs(n.Inputs())
@@ -114,6 +117,9 @@ func (w *wiring) addLayer(l *Layer) *ir.Node {
 	node.Name, node.Domain = l.Name, ir.DialectDomain(Dialect)
 	node.SetOutputs(tops...)
 	node.Attributes = append(fieldAttributes(l.Tree, impliedBy(node)), blobAttributes(l.Blobs)...)
+	if l.Doubt != "" {
+		node.SetAttr(ir.StringAttr(attrDoubt, l.Doubt))
+	}
 	node.Metadata.Set(keyLayout, layoutOf(l.Tree, never))
 	w.graph.Append(node)
 	return node
@@ -176,10 +182,13 @@ func fieldAttributes(layer, implied *prototxt.Field) []*ir.Attribute {
 
 func blobAttributes(blobs []Blob) []*ir.Attribute {
 	var attributes []*ir.Attribute
-	var legacy []int64
+	var legacy, packed []int64
 	for i, blob := range blobs {
 		if blob.Legacy {
 			legacy = append(legacy, int64(i))
+		}
+		if blob.Packed {
+			packed = append(packed, int64(i))
 		}
 		if blob.Diff != nil {
 			attributes = append(attributes, ir.TensorAttr(fmt.Sprintf(attrDiff, i), blob.Diff))
@@ -190,6 +199,9 @@ func blobAttributes(blobs []Blob) []*ir.Attribute {
 	}
 	if legacy != nil {
 		attributes = append(attributes, ir.IntsAttr(attrLegacy, legacy...))
+	}
+	if packed != nil {
+		attributes = append(attributes, ir.IntsAttr(attrPacked, packed...))
 	}
 	return attributes
 }

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Print writes a block's fields and comments as a file, one field to a line. Braces have spaces
-// round them and there are no lists, so MyCaffe reads it too.
+// Print writes a block's fields and comments as a file, one field to a line, in the layout of
+// protobuf's own printer or of MyCaffe's. MyCaffe has no escapes, so its strings must need none.
 func Print(root *Field, syntax Syntax) []byte {
 	p := printer{syntax: syntax}
 	p.body(root, "")
@@ -35,9 +35,15 @@ func (p *printer) body(block *Field, indent string) {
 			p.endLine(f.Beside)
 			continue
 		}
-		p.write(" {")
-		p.endLine(f.Beside)
-		p.body(f, indent+"  ")
+		if p.syntax == MyCaffe {
+			p.write(" \n", indent, "{")
+			p.endLine(f.Beside)
+			p.body(f, indent+"   ")
+		} else {
+			p.write(" {")
+			p.endLine(f.Beside)
+			p.body(f, indent+"  ")
+		}
 		p.write(indent, "}")
 		p.endLine(f.After)
 	}

@@ -127,9 +127,23 @@ func (f *Field) Take(name string) []*Field {
 
 // Delete removes a block's fields of one name. Their comments stay in the block.
 func (f *Field) Delete(name string) {
-	for _, field := range f.Take(name) {
-		f.Last = append(f.Last, field.Comments()...)
+	if f.Get(name) != nil {
+		f.DeleteFunc(func(field *Field) bool { return field.Name == name })
 	}
+}
+
+// DeleteFunc removes the fields of a block for which drop is true. Their comments stay in place.
+func (f *Field) DeleteFunc(drop func(*Field) bool) {
+	var comments []string
+	f.Fields = slices.DeleteFunc(f.Fields, func(field *Field) bool {
+		if drop(field) {
+			comments = append(comments, field.Comments()...)
+			return true
+		}
+		field.Before, comments = append(comments, field.Before...), nil
+		return false
+	})
+	f.Last = append(comments, f.Last...)
 }
 
 // Walk yields the field and all that it holds, in the order of the text.

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
 )
 
 //go:embed *.txt
@@ -85,6 +87,14 @@ func (t *Type) Field(name string) *Field {
 		return nil
 	}
 	return t.byName[name]
+}
+
+// Value returns the value of an enum that a word names or numbers, or nil.
+func (t *Type) Value(word string) *Field {
+	if n, ok := prototxt.ParseInt(word); ok && n == int64(int32(n)) {
+		return t.Numbered(int32(n), "")
+	}
+	return t.Field(word)
 }
 
 // Numbered returns the field that has a number in a layer of the given type, or nil.
