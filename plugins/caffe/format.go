@@ -27,6 +27,7 @@ var Format = &sdk.Format{
 	Writes:  []string{net.Dialect},
 
 	Decode: sdk.Decoder(decode),
+	Encode: sdk.Encoder(encode),
 
 	Validate: sdk.Validator(validate),
 }

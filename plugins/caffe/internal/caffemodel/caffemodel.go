@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -62,10 +63,28 @@ func Read(in *sdk.Input, store *ir.Store, detail Detail) (*File, error) {
 	return file, nil
 }
 
+// Net returns the file's net, which must have been upgraded. A layer with blobs and no tops is spare.
+func (f *File) Net() *net.Net {
+	var spare []*net.Layer
+	f.Tree.DeleteFunc(func(layer *prototxt.Field) bool {
+		if len(f.Blobs[layer]) == 0 || layer.Get("top") != nil {
+			return false
+		}
+		spare = append(spare, net.NewLayer(layer, net.BVLC))
+		return true
+	})
+	n := net.New(f.Tree, net.BVLC)
+	n.Spare, n.HasWeights, n.Binary, n.Trailer = spare, true, true, f.Trailer
+	for _, l := range slices.Concat(n.Layers, spare) {
+		l.Blobs = f.Blobs[l.Tree]
+	}
+	return n
+}
+
 // isNet reports whether a file has layers, or is the weights of a net that has none to learn.
 func (r *reader) isNet(tree *prototxt.Field) bool {
 	if tree.Get("layer") != nil || tree.Get("layers") != nil {
-		return tree.Get("1") == nil // a solverstate starts with a number
+		return true
 	}
 	for f := range r.Fields(r.All()) {
 		return f.Is(1, protowire.BytesType) && f.Whole() == r.All()

@@ -86,6 +86,24 @@ func NewLayer(tree *prototxt.Field, flavour Flavour) *Layer {
 	return l
 }
 
+// As returns the net as a flavour reads it. The two share their tree, which may have been edited.
+func (n *Net) As(flavour Flavour) *Net {
+	before := make(map[*prototxt.Field]*Layer, len(n.Layers))
+	for _, l := range n.Layers {
+		before[l.Tree] = l
+	}
+	reread := *n
+	if reread.flavour = flavour; !n.Solver {
+		reread.Layers = New(n.Tree, flavour).Layers
+	}
+	for _, l := range reread.Layers {
+		if old := before[l.Tree]; old != nil {
+			l.Blobs = old.Blobs
+		}
+	}
+	return &reread
+}
+
 // String names the layer for messages: layer "conv1".
 func (l *Layer) String() string {
 	if l.Name == "" {

@@ -31,3 +31,8 @@ func BVLCSpelling(layerType string) string {
 	}
 	return layerType
 }
+
+// IsShared reports whether a layer type, in BVLC's spelling, is one that MyCaffe or V1 nets have too.
+func IsShared(layerType string) bool {
+	return layerType != "" && spellings()[folded(layerType)] == layerType
+}

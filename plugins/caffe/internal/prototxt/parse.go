@@ -18,6 +18,9 @@ const (
 
 // Parse reads a whole text as a block. Its error is a diag.Diagnostic with a line and a column.
 func Parse(text string, syntax Syntax) (*Field, error) {
+	if !strings.Contains(strings.TrimRight(text, "\n"), "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // lines as old Macs end them
+	}
 	p := parser{scanner: scanner{text: text, syntax: syntax, pos: Pos{1, 1}}}
 	root := NewBlock("")
 	return root, p.body(root, 0)
