@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/caffemodel"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/flavour"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
@@ -52,13 +51,13 @@ func decode(c *sdk.Call, path string, options decodeOptions) (*ir.Model, error) 
 // locate returns the prototxt and the caffemodel that the input is or names. Either may be empty.
 // The runtime takes line numbers to be in the first file that is opened, so it opens none.
 func (d *decoder) locate(path string) (text, weights string, err error) {
-	head, err := files.Sniff(path)
+	isText, err := startsAsText(path)
 	switch {
 	case err != nil:
 		return "", "", err
-	case isText(head) && d.options.Prototxt != "":
+	case isText && d.options.Prototxt != "":
 		return "", "", diag.Errorf(codeOption, "the option prototxt is for a caffemodel, and the input is a prototxt itself")
-	case isText(head):
+	case isText:
 		return path, "", nil
 	case d.options.Weights != "" && d.options.Weights != noWeights:
 		return "", "", diag.Errorf(codeOption, "the option weights is for a prototxt, and the input is not text").
@@ -132,9 +131,6 @@ func (d *decoder) readAlone(path string) (*net.Net, error) {
 func (d *decoder) readBinary(path string, detail caffemodel.Detail) (*net.Net, diag.List, error) {
 	in, err := d.Open(path)
 	if err != nil {
-		return nil, nil, err
-	}
-	if _, err := files.Sniff(path); err != nil {
 		return nil, nil, err
 	}
 	file, err := caffemodel.Read(in, d.Store(), detail)

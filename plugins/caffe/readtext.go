@@ -3,13 +3,13 @@ package caffe
 import (
 	"bytes"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/flavour"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
@@ -27,9 +27,15 @@ func decodeText(data []byte) []byte {
 	return text
 }
 
-// isText tells a prototxt from a caffemodel, whose tags and lengths are control characters.
-func isText(head []byte) bool {
-	return !bytes.ContainsFunc(decodeText(head), func(r rune) bool { return r < '\t' || '\r' < r && r < ' ' })
+// startsAsText tells a prototxt from a caffemodel, many of whose tags and lengths are control characters.
+func startsAsText(path string) (bool, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, 1024))
+	return !bytes.ContainsFunc(decodeText(head), func(r rune) bool { return r < '\t' || '\r' < r && r < ' ' }), err
 }
 
 // readText reads a net or a solver, upgraded, as BVLC's. It notes any sign of another flavour.
@@ -69,9 +75,6 @@ func (d *decoder) readText(path string) (*net.Net, error) {
 func (d *decoder) load(path string) (string, error) {
 	in, err := d.Open(path)
 	if err != nil {
-		return "", err
-	}
-	if _, err := files.Sniff(path); err != nil {
 		return "", err
 	}
 	if in.Size() > maxTextSize {
