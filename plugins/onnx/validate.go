@@ -2,11 +2,13 @@ package onnx
 
 import (
 	"fmt"
+	"sync"
 	"slices"
 
 	"github.com/pipeline/pipeline/sdk"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // The IR versions at which the rules of structure changed.
@@ -42,8 +44,12 @@ type checker struct {
 
 func check(store *ir.Store, m *ir.Model) diag.List {
 	c := &checker{store: store, irVersion: m.IRVersion, omitted: diag.Unrunnablef("onnx.more", "")}
-	c.model(m)
-	c.operators(m)
+	// Both checks only read the model, and on a large graph each takes as long as the other.
+	var structure sync.WaitGroup
+	structure.Go(func() { c.model(m) })
+	operatorFaults := ops.Check(m, store)
+	structure.Wait()
+	c.operators(m.Opsets, operatorFaults)
 	if c.count > maxFaults {
 		c.omitted.Message = fmt.Sprintf("%d more faults are not listed", c.count-maxFaults)
 		c.faults = append(c.faults, c.omitted)

@@ -8,9 +8,9 @@ import (
 	"github.com/pipeline/pipeline/sdk/ops"
 )
 
-// operators holds each node to its operator's signature and shape rule.
-func (c *checker) operators(m *ir.Model) {
-	for _, opset := range m.Opsets {
+// operators adds what [ops.Check] found to the faults of structure.
+func (c *checker) operators(opsets ir.Opsets, faults diag.List) {
+	for _, opset := range opsets {
 		if latest := ops.Latest(opset.Domain); latest > 0 && opset.Version > latest {
 			c.report(diag.Warningf("onnx.newer-opset", "opset %d is newer than %d, the newest that is known here, "+
 				"so its operators were not checked", opset.Version, latest))
@@ -21,7 +21,7 @@ func (c *checker) operators(m *ir.Model) {
 	for _, d := range c.faults {
 		broken[d.Item] = broken[d.Item] || d.Severity == diag.Error
 	}
-	for _, d := range slices.DeleteFunc(ops.Check(m, c.store), func(d diag.Diagnostic) bool { return broken[d.Item] }) {
+	for _, d := range slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return broken[d.Item] }) {
 		c.report(d)
 	}
 }

@@ -28,9 +28,10 @@ func (c *checker) checkTensors(dense []*ir.Tensor, sparse []*ir.SparseTensor) (e
 }
 
 func checkDense(t *ir.Tensor) error {
-	p, fields := t.Proto(), 0
+	p, fields := t.Source(), 0
 	for _, length := range [...]int{
-		len(p.RawData), len(p.FloatData), len(p.DoubleData), len(p.Int32Data), len(p.Int64Data), len(p.Uint64Data), len(p.StringData),
+		len(t.Raw), len(t.Strings), len(p.GetFloatData()), len(p.GetDoubleData()),
+		len(p.GetInt32Data()), len(p.GetInt64Data()), len(p.GetUint64Data()),
 	} {
 		fields += min(length, 1)
 	}

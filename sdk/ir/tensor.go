@@ -71,6 +71,9 @@ func Vector[T Element](values ...T) *Tensor { return NewTensor([]int64{int64(len
 // Scalar returns a tensor of no dimensions.
 func Scalar[T Element](value T) *Tensor { return NewTensor(nil, []T{value}) }
 
+// Source returns the wire form that the tensor was read from, or nil. It is for reading.
+func (t *Tensor) Source() *modelpb.TensorProto { return t.source }
+
 // Type returns the tensor's type.
 func (t *Tensor) Type() *Type { return TensorType(t.Elem, t.Dims...) }
 
