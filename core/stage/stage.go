@@ -17,6 +17,10 @@ import (
 var All = []*Definition{
 	Decode,
 	Validate,
+	Float16,
+	Extract,
+	Rename,
+	Metadata,
 	Encode,
 }
 

@@ -14,6 +14,27 @@ func Insert(mark *ir.Node, op, hint string, inputs []*ir.Value, attributes ...*i
 	return v
 }
 
+// Derive adds a node with one output, named after hint, as early as its first input allows, and
+// returns that output. All that can read that input can read the output too. The other inputs
+// must be there by then.
+func Derive(op, hint string, inputs []*ir.Value, attributes ...*ir.Attribute) *ir.Value {
+	g := inputs[0].Graph()
+	v := g.Add(op, hint, inputs, attributes...)
+	if producer := inputs[0].Producer(); producer != nil {
+		g.InsertAfter(producer, v.Producer())
+	} else {
+		g.Prepend(v.Producer())
+	}
+	return v
+}
+
+// SwapOutput makes the producer of old give with in its place.
+func SwapOutput(old, with *ir.Value) {
+	outputs := slices.Clone(old.Producer().Outputs())
+	outputs[slices.Index(outputs, old)] = with
+	old.Producer().SetOutputs(outputs...)
+}
+
 // Replace makes all that reads old, which a node produces, read an equal value that is computed no
 // later. The old producer stays, for [RemoveDead].
 //
@@ -31,9 +52,7 @@ func Replace(old, with *ir.Value) *ir.Value {
 		mark.Graph().InsertBefore(mark, identity)
 		return with
 	}
-	outputs := slices.Clone(with.Producer().Outputs())
-	outputs[slices.Index(outputs, with)] = old
-	with.Producer().SetOutputs(outputs...)
+	SwapOutput(with, old)
 	with.ReplaceUses(old)
 	return old
 }

@@ -201,6 +201,12 @@ func (g *Graph) Append(n *Node) {
 	g.link(n, g.last)
 }
 
+// Prepend adds a node at the start.
+func (g *Graph) Prepend(n *Node) {
+	n.unlink()
+	g.link(n, nil)
+}
+
 // InsertBefore adds n just before mark.
 func (g *Graph) InsertBefore(mark, n *Node) {
 	n.unlink()

@@ -1,0 +1,85 @@
+package float16
+
+import (
+	"slices"
+
+	"github.com/pipeline/pipeline/core/transform"
+	"github.com/pipeline/pipeline/sdk/ir"
+)
+
+// rewrite carries out a plan, and returns the number of Casts that it added.
+func rewrite(root *ir.Graph, p *plan) (casts int) {
+	var values []*ir.Value
+	for g := range root.Graphs() {
+		values = slices.AppendSeq(values, g.Values())
+	}
+	for _, v := range values {
+		// The uses that need the precision that v will not have.
+		others := slices.DeleteFunc(slices.Clone(v.Uses()), func(use ir.Use) bool {
+			return p.needs[use] == needEither || (p.needs[use] == needHalf) == p.half[v]
+		})
+		var cast *ir.Value
+		switch {
+		case v.IsOutput() && v.Producer() != nil && p.halfAtEdge(v) != p.half[v]:
+			cast = p.castOutput(v)
+		case len(others) > 0:
+			p.define(v, v)
+			to := precision(!p.half[v])
+			cast = transform.Derive("Cast", v.Name()+"_"+to.String(), []*ir.Value{v}, ir.IntAttr("to", int64(to)))
+		default:
+			p.define(v, v)
+			continue
+		}
+		casts++
+		for _, use := range others {
+			use.Node.SetInput(use.Index, cast)
+		}
+	}
+	return casts
+}
+
+func precision(half bool) ir.DataType {
+	if half {
+		return ir.Float16
+	}
+	return ir.Float32
+}
+
+// castOutput puts a Cast between a graph's output, which keeps its name, and its producer.
+func (p *plan) castOutput(v *ir.Value) *ir.Value {
+	producer, to := v.Producer(), precision(!p.half[v])
+	inner := v.Graph().NewValue(v.Name() + "_" + precision(p.half[v]).String())
+	transform.SwapOutput(v, inner)
+	v.ReplaceUses(inner)
+	p.define(v, inner)
+	cast := ir.NewNode("Cast", []*ir.Value{inner}, ir.IntAttr("to", int64(to)))
+	cast.SetOutputs(v)
+	producer.Graph().InsertAfter(producer, cast)
+	v.Type = retyped(v.Type, to)
+	return v
+}
+
+// define makes v float16 where it is defined, if the plan says so of the value that it stands for.
+func (p *plan) define(planned, v *ir.Value) {
+	if !p.half[planned] {
+		return
+	}
+	v.Type = retyped(v.Type, ir.Float16)
+	switch n, c := v.Producer(), p.constants[planned]; {
+	case c != nil && n == nil:
+		v.Const = c.half
+	case c != nil:
+		n.Attributes = []*ir.Attribute{ir.TensorAttr("value", c.half)}
+	case n.Is("Cast"):
+		n.SetAttr(ir.IntAttr("to", int64(ir.Float16)))
+	}
+}
+
+func retyped(t *ir.Type, elem ir.DataType) *ir.Type {
+	if t == nil || t.Elem == elem {
+		return t
+	}
+	changed := *t
+	changed.Elem = elem
+	return &changed
+}
