@@ -17,6 +17,7 @@ import (
 var All = []*Definition{
 	Decode,
 	Validate,
+	Simplify,
 	Float16,
 	Extract,
 	Rename,
