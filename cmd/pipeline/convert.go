@@ -19,6 +19,8 @@ func (a *app) convertCommand() *cobra.Command {
 		input                 inputFlags
 		to                    string
 		stages, encodeOptions []string
+		verify                bool
+		verifyOptions         []string
 	)
 	cmd := &cobra.Command{
 		Use:   "convert IN OUT",
@@ -36,6 +38,9 @@ func (a *app) convertCommand() *cobra.Command {
 				line.AddItem("--stage", item)
 			}
 			line.Add(stage.Encode, map[string]string{"path": args[1], "format": to}, "--encode-option", encodeOptions)
+			if verify || len(verifyOptions) > 0 {
+				line.Add(stage.Verify, nil, "--verify-option", verifyOptions)
+			}
 			spec, err := a.spec(engine, line, args[0])
 			if err != nil {
 				return err
@@ -51,6 +56,8 @@ func (a *app) convertCommand() *cobra.Command {
 	flags.StringVar(&to, "to", "", "The output's `FORMAT`, if its extension does not tell it.")
 	flags.StringArrayVar(&stages, "stage", nil, "A `STAGE` to run before encoding, as one item of a YAML list. May repeat.")
 	flags.StringArrayVar(&encodeOptions, "encode-option", nil, "An encode option as `KEY=VALUE`. May repeat.")
+	flags.BoolVar(&verify, "verify", false, "Run OUT beside IN, and write nothing unless they agree.")
+	flags.StringArrayVar(&verifyOptions, "verify-option", nil, "A verify option as `KEY=VALUE`, which implies --verify. May repeat.")
 	config.AddFlags(flags, "force")
 	flags.Lookup("force").Usage = "Replace a companion of OUT that exists and differs."
 	return cmd

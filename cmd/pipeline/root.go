@@ -38,6 +38,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.convertCommand(),
 		a.validateCommand(),
+		a.evalCommand(),
 		a.runCommand(),
 		a.scheduleCommand(),
 		a.initCommand(),

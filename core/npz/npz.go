@@ -73,6 +73,14 @@ func Read(r io.ReaderAt, size int64) (map[string]*ir.Tensor, error) {
 	return arrays, nil
 }
 
+// NameSole names a file's only array, if it was saved without a name: numpy.savez(path, array).
+func NameSole(arrays map[string]*ir.Tensor, name string) {
+	if unnamed := arrays["arr_0"]; unnamed != nil && len(arrays) == 1 {
+		clear(arrays)
+		arrays[name] = unnamed
+	}
+}
+
 // checkSizes makes the file's own length vouch for the sizes that it declares.
 func checkSizes(members []*zip.File, fileSize uint64) error {
 	var packed, unpacked uint64

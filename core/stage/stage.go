@@ -23,6 +23,7 @@ var All = []*Definition{
 	Rename,
 	Metadata,
 	Encode,
+	Verify,
 }
 
 // Definition is one kind of stage.

@@ -1,0 +1,170 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pipeline/pipeline/core/interp"
+	"github.com/pipeline/pipeline/sdk/diag"
+	"github.com/pipeline/pipeline/sdk/ir"
+)
+
+// sizing gives sizes to free dimensions: one to a batch, and the two others in turn to the rest.
+type sizing struct{ batch, height, width int64 }
+
+// Each list is tried in order until the baseline runs, since a model does not declare that it
+// needs at least 200 pixels, or a multiple of 32.
+var (
+	plainSizings   = []sizing{{1, 64, 64}, {1, 224, 224}, {1, 256, 256}, {1, 512, 512}, {1, 1, 1}}
+	awkwardSizings = []sizing{{2, 67, 93}, {2, 227, 259}, {2, 96, 128}, {2, 256, 320}, {1, 67, 93}, {1, 96, 128}, {2, 2, 2}}
+)
+
+// spread is the ranges of seeded floats and integers.
+type spread struct{ floats, integers [2]float64 }
+
+// spreads are tried in order until the comparison is conclusive: the second suits logarithms and
+// indices into short tables, and the third models that take raw pixels.
+var spreads = []spread{
+	{[2]float64{-1, 1}, [2]float64{0, 99}},
+	{[2]float64{0.05, 1}, [2]float64{0, 1}},
+	{[2]float64{0, 255}, [2]float64{1, 3}},
+}
+
+// seeder makes trials from seeded inputs.
+type seeder struct {
+	*verifier
+	types  map[string]*ir.Type // of the inputs, as the options narrow them
+	ranges map[string][2]float64
+	tried  map[string]bool
+}
+
+// errNothingNew says that a search had only inputs that were tried before.
+var errNothingNew = errors.New("no other inputs to try")
+
+func (v *verifier) withSeededInputs() error {
+	s, err := v.newSeeder()
+	if err != nil {
+		return err
+	}
+	candidates := v.candidates()
+	first, err := s.search(plainSizings, candidates[0], true)
+	if err != nil {
+		return err
+	}
+	if _, err := v.check(first); err != nil {
+		return err
+	}
+	second, err := s.search(awkwardSizings, candidates[len(candidates)-1], false)
+	switch {
+	case err == nil:
+		_, err = v.check(second)
+	case errors.Is(err, errNothingNew):
+		err = nil
+	case v.env.Context.Err() == nil:
+		faults := diag.From(err, codeCannotRun)
+		v.remark(diag.Warningf(codePartial, "free dimensions were verified at one size only, since the baseline fails at the others: %s",
+			faults[len(faults)-1].WithHint("")))
+		err = nil
+	}
+	return err
+}
+
+// search returns the first trial on which the baseline runs and is conclusive. Where the model of
+// the guiding step fixes a dimension that the written one leaves free, that size is used.
+func (s *seeder) search(sizings []sizing, guiding int, checkDependence bool) (*trial, error) {
+	guide, err := s.open(guiding)
+	if err != nil {
+		return nil, err
+	}
+	failure := errNothingNew
+	for _, sizing := range sizings {
+		shapes := s.shapes(sizing, guide)
+		if key := fmt.Sprint(shapes); s.tried[key] {
+			continue
+		} else {
+			s.tried[key] = true
+		}
+		t, err := s.searchValues(shapes, checkDependence)
+		if err == nil || !hasCode(err, interp.CodeFailed) {
+			return t, err
+		}
+		if errors.Is(failure, errNothingNew) {
+			faults := diag.From(err, codeCannotRun)
+			faults[0].Hint = "if the seeded inputs are the cause, steer them with the verify option `shapes`, `ranges` or `inputs`"
+			failure = faults
+		}
+	}
+	return nil, failure
+}
+
+// searchValues is search for one set of shapes.
+func (s *seeder) searchValues(shapes map[string][]int64, checkDependence bool) (t *trial, failure error) {
+	tried := map[string]bool{}
+	for _, spread := range spreads {
+		recipes := s.recipes(shapes, spread)
+		if key := fmt.Sprint(recipes); tried[key] {
+			continue
+		} else {
+			tried[key] = true
+		}
+		t, err := s.attempt(recipes, checkDependence)
+		switch {
+		case err == nil || !hasCode(err, interp.CodeFailed) && !hasCode(err, codeInconclusive):
+			return t, err
+		case failure == nil || hasCode(failure, interp.CodeFailed) && hasCode(err, codeInconclusive):
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+func (s *seeder) attempt(recipes map[string]recipe, checkDependence bool) (*trial, error) {
+	inputs, err := draw(s.env, recipes, nil)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.newTrial(inputs, "seeded inputs")
+	if err != nil || !checkDependence {
+		return t, err
+	}
+	others, err := draw(s.env, recipes, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return t, s.checkDependence(t, others)
+}
+
+// newTrial runs the baseline.
+func (v *verifier) newTrial(inputs arrays, source string) (t *trial, err error) {
+	t = &trial{inputs: inputs, source: source}
+	if t.baseline, err = v.baselineFor(inputs); err != nil {
+		return nil, err
+	}
+	if t.want, err = t.baseline.run(inputs, t.baseline.wanted...); err != nil {
+		faults := diag.From(err, codeCannotRun)
+		faults[0].Message += " on " + v.describeInputs(t)
+		return nil, faults
+	}
+	return t, v.checkNumbers(t)
+}
+
+func hasCode(err error, code string) bool {
+	return slices.ContainsFunc(diag.From(err, ""), func(d diag.Diagnostic) bool { return d.Code == code })
+}
+
+func (s *seeder) recipes(shapes map[string][]int64, spread spread) map[string]recipe {
+	recipes := map[string]recipe{}
+	for name, dims := range shapes {
+		r := recipe{elem: s.types[name].Elem, dims: dims, bounds: spread.integers}
+		if bounds, given := s.ranges[name]; given {
+			r.bounds = bounds
+		} else if r.elem.IsFloat() {
+			r.bounds = spread.floats
+		} else if r.elem == ir.Bool {
+			r.bounds = [2]float64{0, 1}
+		}
+		recipes[name] = r
+	}
+	return recipes
+}
