@@ -6,18 +6,20 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/interp"
+	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
 // sizing gives sizes to free dimensions: one to a batch, and the two others in turn to the rest.
+// A height of 0 is for a model without images: any inner dimension with no name is then the batch.
 type sizing struct{ batch, height, width int64 }
 
 // Each list is tried in order until the baseline runs, since a model does not declare that it
 // needs at least 200 pixels, or a multiple of 32.
 var (
-	plainSizings   = []sizing{{1, 64, 64}, {1, 224, 224}, {1, 256, 256}, {1, 512, 512}, {1, 1, 1}}
-	awkwardSizings = []sizing{{2, 67, 93}, {2, 227, 259}, {2, 96, 128}, {2, 256, 320}, {1, 67, 93}, {1, 96, 128}, {2, 2, 2}}
+	plainSizings   = []sizing{{1, 64, 64}, {1, 224, 224}, {1, 256, 256}, {1, 512, 512}, {1, 0, 512}, {1, 1, 1}}
+	awkwardSizings = []sizing{{2, 67, 93}, {2, 227, 259}, {2, 96, 128}, {2, 256, 320}, {2, 0, 512}, {1, 67, 93}, {1, 96, 128}, {2, 2, 2}}
 )
 
 // spread is the ranges of seeded floats and integers.
@@ -80,10 +82,8 @@ func (s *seeder) search(sizings []sizing, guiding int, checkDependence bool) (*t
 	failure := errNothingNew
 	for _, sizing := range sizings {
 		shapes := s.shapes(sizing, guide)
-		if key := fmt.Sprint(shapes); s.tried[key] {
+		if !s.isNew(shapes) {
 			continue
-		} else {
-			s.tried[key] = true
 		}
 		t, err := s.searchValues(shapes, checkDependence)
 		if err == nil || !hasCode(err, interp.CodeFailed) {
@@ -100,13 +100,10 @@ func (s *seeder) search(sizings []sizing, guiding int, checkDependence bool) (*t
 
 // searchValues is search for one set of shapes.
 func (s *seeder) searchValues(shapes map[string][]int64, checkDependence bool) (t *trial, failure error) {
-	tried := map[string]bool{}
 	for _, spread := range spreads {
 		recipes := s.recipes(shapes, spread)
-		if key := fmt.Sprint(recipes); tried[key] {
+		if !s.isNew(recipes) {
 			continue
-		} else {
-			tried[key] = true
 		}
 		t, err := s.attempt(recipes, checkDependence)
 		switch {
@@ -117,6 +114,14 @@ func (s *seeder) searchValues(shapes map[string][]int64, checkDependence bool) (
 		}
 	}
 	return nil, failure
+}
+
+// isNew is true the first time that it sees a set of shapes or of recipes.
+func (s *seeder) isNew(choice any) bool {
+	key := fmt.Sprintf("%#v", choice)
+	seen := s.tried[key]
+	s.tried[key] = true
+	return !seen
 }
 
 func (s *seeder) attempt(recipes map[string]recipe, checkDependence bool) (*trial, error) {
@@ -163,8 +168,29 @@ func (s *seeder) recipes(shapes map[string][]int64, spread spread) map[string]re
 			r.bounds = spread.floats
 		} else if r.elem == ir.Bool {
 			r.bounds = [2]float64{0, 1}
+		} else if key, found := s.switchValue(name); found && spread == spreads[0] {
+			r.bounds = [2]float64{key, key}
 		}
 		recipes[name] = r
 	}
 	return recipes
+}
+
+// switchValue returns the constant that the model tests a scalar input against, such as a sample
+// rate. Seeded values would miss the branch that it selects.
+func (s *seeder) switchValue(name string) (float64, bool) {
+	if len(s.types[name].Shape) > 0 || len(s.types) == 1 {
+		return 0, false
+	}
+	for _, use := range s.written.values[name].Uses() {
+		if !use.Node.Is("Equal") {
+			continue
+		}
+		if key := transform.Constant(use.Node.Input(1 - use.Index)); key != nil && key.Count() == 1 {
+			if a, err := newArray(s.env, key); err == nil && len(a.numbers) == 1 {
+				return a.numbers[0], true
+			}
+		}
+	}
+	return 0, false
 }

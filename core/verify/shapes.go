@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -92,14 +93,14 @@ func (s *seeder) shapes(sizing sizing, guide *version) map[string][]int64 {
 			shape = narrow(shape, in.Type)
 		}
 		shapes[name] = make([]int64, len(shape))
-		others := []int64{sizing.height, sizing.width}
+		others := []int64{cmp.Or(sizing.height, sizing.width), sizing.width}
 		for axis, d := range shape {
 			size := d.Size
 			switch {
 			case d.Known():
 			case named[d.Name] > 0:
 				size = named[d.Name]
-			case isBatch(d, axis, len(shape)):
+			case isBatch(d, axis, len(shape)), sizing.height == 0 && d.Name == "" && axis < len(shape)-1:
 				size = sizing.batch
 			case axis == 1 && len(shape) == 4 && !shape[3].Known():
 				size = 3 // an image's channels

@@ -131,12 +131,12 @@ func (t *tail) tapEnd(output *ir.Value, flows map[*ir.Value]flow) {
 	for {
 		if n.Is("DequantizeLinear") && n.Input(0).Producer().Is("QuantizeLinear") {
 			n = n.Input(0).Producer()
-		} else if !n.Is(movers...) {
+		} else if !n.Is(movers...) || truncates(n) {
 			break
 		}
 		n = n.Input(0).Producer()
 	}
-	if t.chosen = n.Is(deciders...); !t.chosen && !n.Is(squashers...) {
+	if t.chosen = n.Is(deciders...) || truncates(n); !t.chosen && !n.Is(squashers...) {
 		return
 	}
 	t.final = n.Op
@@ -145,4 +145,9 @@ func (t *tail) tapEnd(output *ir.Value, flows map[*ir.Value]flow) {
 			t.taps = append(t.taps, in.Name())
 		}
 	}
+}
+
+// truncates reports whether a node casts to whole numbers what no decider has made whole already.
+func truncates(n *ir.Node) bool {
+	return n.Is("Cast") && ir.DataType(n.Int("to", 0)).IsInteger() && !n.Input(0).Producer().Is(deciders...)
 }

@@ -273,3 +273,26 @@ func TestFaultyOptions(t *testing.T) {
 	huge := image(func(n net) { n.node("y", "Neg", "x") }, 1<<20, 1<<20)
 	run(t, pair(huge, huge), Options{}).fails("elements are seeded")
 }
+
+func TestAFinalCastMayRoundEitherWay(t *testing.T) {
+	pixels := func(gain float64) func(net) {
+		return image(func(n net) {
+			n.node("scaled", "Mul", "x", gain)
+			n.node("y", "Cast", "scaled", ir.IntAttr("to", int64(ir.Int32)))
+		}, 1000)
+	}
+	run(t, pair(pixels(255), pixels(255.1)), Options{}).passes("but for near-ties")
+	run(t, pair(pixels(255), pixels(256)), Options{}).fails(`"scaled" (before Cast)`)
+}
+
+func TestAScalarSwitchIsSeededWithItsKey(t *testing.T) {
+	switched := func(gain float64) func(net) {
+		return unary(func(n net) {
+			n.input("rate", ir.Int64)
+			n.node("fast", "Equal", "rate", ir.Scalar[int64](16000))
+			n.node("scaled", "Mul", "x", gain)
+			n.node("y", "Where", "fast", "scaled", "x")
+		})
+	}
+	run(t, pair(switched(2), switched(3)), Options{}).fails(codeMismatch)
+}
