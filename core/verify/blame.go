@@ -17,19 +17,23 @@ func (v *verifier) blame(t *trial, bad gap) error {
 		gaps, _, err := v.measure(t, m)
 		return err == nil && v.firstBeyond(gaps) != nil
 	})
-	d := diag.Errorf(codeMismatch, "the written model differs from %v on %s: %s %s, and the tolerance is %.3g; %s introduced the difference",
-		t.baseline, v.describeInputs(t), bad.label(), bad.detail, v.tolerance, v.steps[culprit.step].Stage)
+	cause := v.steps[culprit.step].Stage + " introduced the difference"
 	if origin := v.locate(t, culprit, bad.name); origin != nil && origin.name != bad.name {
-		d.Message += fmt.Sprintf(", and the first value that differs is %q, which %s", origin.name, origin.detail)
-		bad = *origin
+		cause += fmt.Sprintf(", and the first value that differs is %q, which %s", origin.name, origin.detail)
+		if n := t.baseline.values[origin.name].Producer(); n != nil && n.Name != "" {
+			cause += fmt.Sprintf(", from %v", n)
+		}
 	}
-	if n := t.baseline.values[bad.name].Producer(); n != nil {
-		d.Item = n.String()
-	}
+	d := v.mismatch(t, bad, t.baseline.String(), cause)
 	if v.steps[culprit.step].Effect.Tolerance > 0 {
 		d.Hint = "that stage lowers precision: exempt the nodes concerned, or set `tolerance` if the error is acceptable"
 	}
 	return d
+}
+
+func (v *verifier) mismatch(t *trial, bad gap, against, cause string) diag.Diagnostic {
+	return diag.Errorf(codeMismatch, "%s %s, and the tolerance is %.3g\n  %s\n  the written model was compared with %s, on %s",
+		bad.label(), bad.detail, v.tolerance, cause, against, v.describeInputs(t))
 }
 
 // firstThat returns the first model, from a step on, that shows a fault which the written one has.

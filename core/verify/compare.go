@@ -15,6 +15,7 @@ type gap struct {
 	name     string
 	note     string  // how it was compared, if not as a plain output
 	relative float64 // the error; infinite if no tolerance covers it
+	absolute float64 // of floats that were compared in place
 	detail   string  // completes "the value ..."
 }
 
@@ -136,8 +137,8 @@ func floatGap(want, got []float64, dims []int64) gap {
 	}
 	relative := worst / scale(want)
 	return gap{
-		relative: relative,
-		detail:   fmt.Sprintf("has an error of %.3g (%.7g at %v, not %.7g)", relative, got[at], position(at, dims), want[at]),
+		relative: relative, absolute: worst,
+		detail: fmt.Sprintf("has an error of %.3g (%.7g at %v, not %.7g)", relative, got[at], position(at, dims), want[at]),
 	}
 }
 

@@ -112,8 +112,7 @@ func (v *verifier) checkExpected(t *trial, expected, got arrays) error {
 		return err
 	}
 	if bad := v.firstBeyond(gaps); bad != nil {
-		return diag.Errorf(codeMismatch, "the written model differs from %s on %s: %s %s, and the tolerance is %.3g; %s",
-			file, v.describeInputs(t), bad.label(), bad.detail, v.tolerance, v.blameExpected(t, arrays{bad.name: expected[bad.name]}))
+		return v.mismatch(t, *bad, file, v.blameExpected(t, arrays{bad.name: expected[bad.name]}))
 	}
 	v.passed(gaps, "those recorded in "+file)
 	for _, output := range v.outputs {

@@ -3,6 +3,8 @@ package verify
 import (
 	"maps"
 	"slices"
+
+	"github.com/pipeline/pipeline/sdk/ir"
 )
 
 // measure runs a model on a trial's inputs, and returns its gaps to the baseline, each tap before
@@ -47,22 +49,34 @@ func (v *verifier) measureOutput(t *trial, m *version, got arrays, output string
 			gaps, tapped[tap] = append(gaps, g), got[counterpart].Reshaped(t.want[tap].Dims...)
 		}
 	}
-	compare := v.comparisonFor(tail, inPlace)
-	g, err := compare.of(v.env, output, t.want[output], got[output])
-	if err != nil || g.relative <= v.tolerance || !tail.chosen || len(tapped) == 0 || v.firstBeyond(gaps) != nil {
-		return append(gaps, g), err
-	}
-	// The taps agree, so near-ties may be all that differs. If so, the baseline makes the same
-	// choices as this model when it is given this model's taps.
-	replayed, err := v.replay(t, tapped, output)
-	if err != nil {
-		return nil, err
-	}
-	again, err := compare.of(v.env, output, replayed[output], got[output])
-	if again.relative <= v.tolerance {
-		g, g.note = again, "but for near-ties"
+	g, err := v.comparisonFor(tail, inPlace).of(v.env, output, t.want[output], got[output])
+	if err == nil && g.relative > v.tolerance && len(tapped) > 0 && v.firstBeyond(gaps) == nil {
+		g, err = v.excuse(t, g, tapped, got[output])
 	}
 	return append(gaps, g), err
+}
+
+// excuse takes a second look at an output that differs although its taps agree, since the
+// operators between them can also magnify a harmless error.
+func (v *verifier) excuse(t *trial, g gap, tapped arrays, got *ir.Tensor) (gap, error) {
+	switch tail := t.baseline.tails[g.name]; {
+	case tail.chosen:
+		// If near-ties are all that differs, the baseline makes the same choices from the same taps.
+		replayed, err := v.replay(t, tapped, g.name)
+		if err != nil {
+			return g, err
+		}
+		again, err := v.comparisonFor(tail, inPlace).of(v.env, g.name, replayed[g.name], got)
+		if err != nil || again.relative > v.tolerance {
+			return g, err
+		}
+		again.note = "but for near-ties"
+		return again, nil
+	case v.options.Tolerance == nil && g.absolute > 0 && g.absolute <= v.tolerance:
+		// On seeded inputs a detector finds nothing, and its largest score may be 0.00001.
+		return gap{name: g.name, note: "on a scale of 1", relative: g.absolute}, nil
+	}
+	return g, nil
 }
 
 func (t tail) finalName() string {

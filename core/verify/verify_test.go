@@ -296,3 +296,15 @@ func TestAScalarSwitchIsSeededWithItsKey(t *testing.T) {
 	}
 	run(t, pair(switched(2), switched(3)), Options{}).fails(codeMismatch)
 }
+
+func TestTinyProbabilitiesPassOnlyByDefault(t *testing.T) {
+	scores := func(bias float64) func(net) {
+		return unary(func(n net) {
+			n.node("logits", "Add", "x", bias)
+			n.node("y", "Sigmoid", "logits")
+		})
+	}
+	steps := pair(scores(-10), scores(-10.005))
+	run(t, steps, Options{}).passes(`"y" (on a scale of 1)`)
+	run(t, steps, Options{Tolerance: new(0.001)}).fails(`"y" has an error of 0.00`)
+}
