@@ -43,6 +43,13 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	}
 	p := newPlan(m, types, constants, o)
 	casts := rewrite(m.Graph, p)
+	// A float16 weight that is also an input crashes the optimiser of ONNX Runtime 1.24.
+	if inputs := slices.DeleteFunc(slices.Clone(m.Graph.Inputs()), func(v *ir.Value) bool {
+		return v.Const != nil && p.half[v]
+	}); len(inputs) < len(m.Graph.Inputs()) {
+		m.Graph.SetInputs(inputs...)
+		transform.AllowInitializers(m)
+	}
 	if casts > 0 && m.Opsets.Version("") == 0 {
 		m.Opsets.Set("", firstOpset+1) // the oldest that runtimes support
 	}

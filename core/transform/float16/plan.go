@@ -143,7 +143,7 @@ func (p *plan) node(n *ir.Node, worst reach, keep bool) {
 		why = byExactness
 	case max(worst, result) != fits, slices.ContainsFunc(n.Attributes, outOfRange), n.Is("ReduceMean", "ReduceL2") && p.sumsMany(n):
 		why = byRange
-	case !p.convert(n):
+	case p.transposesBatchForMatMul(n) || !p.convert(n):
 		why = byOperator
 	default:
 		p.converted++
@@ -161,6 +161,19 @@ func (p *plan) wasSingle(v *ir.Value) bool { return isFloat32(p.types.Of(v).Type
 
 func (p *plan) isCall(n *ir.Node) bool {
 	return slices.ContainsFunc(p.functions, func(f *ir.Function) bool { return f.Domain == n.Domain && f.Name == n.Op })
+}
+
+// transposesBatchForMatMul finds the Transpose that, as float16, crashes the optimiser of ONNX
+// Runtime 1.24: one that moves the first axis of a MatMul's operand, when the other has fewer axes.
+func (p *plan) transposesBatchForMatMul(n *ir.Node) bool {
+	perm := n.Ints("perm")
+	return n.Is("Transpose") && len(perm) > 2 && perm[0] == 1 && slices.ContainsFunc(n.Output(0).Uses(), func(use ir.Use) bool {
+		if !use.Node.Is("MatMul") {
+			return false
+		}
+		other := p.types.Of(use.Node.Input(1 - use.Index)).Type
+		return !other.Ranked() || len(other.Shape) != len(perm)
+	})
 }
 
 // convert makes float16 each of a node's type variables that is float32 and may be either. It
