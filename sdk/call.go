@@ -79,7 +79,7 @@ func (c *Call) Context() context.Context { return c.ctx }
 // Store reads the model's tensors and keeps computed ones.
 func (c *Call) Store() *ir.Store { return c.store }
 
-// Path is the file to decode or encode.
+// Path is the file to decode or encode. In Lower it is the job's input.
 func (c *Call) Path() string { return c.request.GetPath() }
 
 // WeightsOptional is true in a Decode whose caller only looks at the model.

@@ -57,6 +57,9 @@ func (j *Job) must(c call) (*pluginpb.Result, error) {
 
 func (j *Job) request(c call) (*pluginpb.Request, error) {
 	request := &pluginpb.Request{Path: c.path, Workspace: j.workspace, WeightsOptional: j.spec.WeightsOptional}
+	if c.method == pluginpb.Lower {
+		request.Path = j.spec.Input
+	}
 	if c.model != nil {
 		request.Model = c.model.wire
 		if c.method != pluginpb.Validate && !c.plugin.Description.GetChecksChecksums() {

@@ -30,4 +30,5 @@ var Format = &sdk.Format{
 	Encode: sdk.Encoder(encode),
 
 	Validate: sdk.Validator(validate),
+	Lower:    sdk.Translator(lowerNet),
 }

@@ -1,9 +1,11 @@
 package caffe
 
 import (
+	"github.com/pipeline/pipeline/plugins/caffe/internal/lower"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/sdk"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/option"
 )
 
 func validate(c *sdk.Call, m *ir.Model) error {
@@ -11,11 +13,13 @@ func validate(c *sdk.Call, m *ir.Model) error {
 	if err != nil {
 		return err
 	}
-	// Params.Check of the net covers its own fields. A layer's faults should stop Lower only if the
-	// layer is lowered, so the layer table calls Layer.Check itself.
-	c.Report(n.Check()...)
-	for _, l := range n.Layers {
-		c.Report(l.Check()...)
+	options, err := option.Decode[lower.Options](nil)
+	if c.Path() == "" { // otherwise the call's options are Encode's
+		options, err = sdk.OptionsOf[lower.Options](c)
 	}
+	if err != nil {
+		return err
+	}
+	c.Report(lower.Check(c, n, options)...)
 	return nil
 }

@@ -428,6 +428,7 @@ func (x *Dialect) GetDoc() string {
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Decode: the file to read. Encode: the main file to write, in an empty staging folder.
+	// Lower: the job's input, beside which companions lie.
 	// Validate: the name of the file that Encode will write, if that follows. Otherwise empty.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// An ONNX ModelProto whose large tensors are external references with absolute paths.
