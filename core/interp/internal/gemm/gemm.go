@@ -36,7 +36,10 @@ func Rows[T tensor.Number](data []T, width int) Source[T] {
 }
 
 // Size says that an M by K matrix multiplies a K by N one.
-type Size struct{ M, N, K int }
+type Size struct {
+	M, N, K int
+	Bytes   bool // no element of either is above 255 in magnitude, which allows a faster way for int32
+}
 
 // Product is C = A·B + Bias. A and C are stored by rows.
 type Product[T tensor.Number] struct {
@@ -100,6 +103,12 @@ func (p *part[T]) compute(space *workspace) {
 		}
 	case *part[float64]:
 		portable(typed, space, blas64)
+	case *part[int32]:
+		if typed.Bytes {
+			multiplyBytes(typed, space)
+		} else {
+			p.byRows(space)
+		}
 	default:
 		p.byRows(space)
 	}

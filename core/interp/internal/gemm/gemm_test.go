@@ -30,9 +30,9 @@ func smallIntegers[T tensor.Number](rng *rand.Rand, count int) []T {
 
 func checkProducts[T tensor.Number](t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	sizes := []Size{{1, 1, 1}, {5, 7, 0}, {8, 32, 256}, {2, 2100, 9}, {53, 49, 600}, {25, 530, 17}}
+	sizes := []Size{{M: 1, N: 1, K: 1}, {M: 5, N: 7, K: 0}, {M: 8, N: 32, K: 256}, {M: 2, N: 2100, K: 9}, {M: 53, N: 49, K: 600}, {M: 25, N: 530, K: 17}}
 	for range 40 {
-		sizes = append(sizes, Size{1 + rng.IntN(30), 1 + rng.IntN(70), 1 + rng.IntN(40)})
+		sizes = append(sizes, Size{M: 1 + rng.IntN(30), N: 1 + rng.IntN(70), K: 1 + rng.IntN(40), Bytes: rng.IntN(2) == 0})
 	}
 	for round, s := range sizes {
 		count := 1 + round%2
@@ -65,9 +65,18 @@ func TestMultiply(t *testing.T) {
 	t.Run("int32", checkProducts[int32])
 }
 
+func TestBytesStayExactPastFloat32(t *testing.T) {
+	s := Size{M: 9, N: 5, K: 1001, Bytes: true}
+	a, b, got := slices.Repeat([]int32{255}, s.M*s.K), slices.Repeat([]int32{-255}, s.K*s.N), make([]int32, s.M*s.N)
+	Multiply(t.Context(), s, 1, func(int) Product[int32] { return Product[int32]{A: a, B: Rows(b, s.N), C: got} })
+	if want := slices.Repeat([]int32{-255 * 255 * 1001}, len(got)); !slices.Equal(got, want) {
+		t.Errorf("got %d, want %d", got[0], want[0])
+	}
+}
+
 func TestByTransposed(t *testing.T) {
 	got := make([]float32, 4)
-	ByTransposed(t.Context(), Size{2, 2, 3}, []float32{1, 2, 3, 4, 5, 6}, []float32{1, 0, -1, 2, 3, 4}, got)
+	ByTransposed(t.Context(), Size{M: 2, N: 2, K: 3}, []float32{1, 2, 3, 4, 5, 6}, []float32{1, 0, -1, 2, 3, 4}, got)
 	if want := []float32{-2, 20, -2, 47}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -76,7 +85,7 @@ func TestByTransposed(t *testing.T) {
 func BenchmarkMultiply(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	eachPath(func(name string) {
-		for _, s := range []Size{{64, 3136, 576}, {256, 3136, 64}, {256, 196, 1024}, {512, 49, 4608}, {128, 3072, 768}} {
+		for _, s := range []Size{{M: 64, N: 3136, K: 576}, {M: 256, N: 3136, K: 64}, {M: 256, N: 196, K: 1024}, {M: 512, N: 49, K: 4608}, {M: 128, N: 3072, K: 768}} {
 			p := Product[float32]{
 				A: smallIntegers[float32](rng, s.M*s.K), B: Rows(smallIntegers[float32](rng, s.K*s.N), s.N), C: make([]float32, s.M*s.N),
 			}

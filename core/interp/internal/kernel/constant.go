@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"context"
-	"math"
 
 	"github.com/pipeline/pipeline/core/interp/internal/tensor"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -53,9 +52,6 @@ func generators() family {
 		"EyeLike":         eyeLike,
 		"Shape":           shapeOf,
 		"Size":            func(c *Call) { c.set(0, integers([]int{c.in(0).Len()}).Reshaped()) },
-		"HannWindow":      cosineWindow(0.5, 0.5, 0),
-		"HammingWindow":   cosineWindow(25.0/46, 21.0/46, 0),
-		"BlackmanWindow":  cosineWindow(0.42, 0.5, 0.08),
 	}
 }
 
@@ -105,17 +101,5 @@ func rangeOf[T tensor.Number](c *Call) {
 	start, step, values := scalar[T](c, c.in(0)), scalar[T](c, c.in(2)), tensor.Values[T](c.rawResult(0))
 	for i := range values {
 		values[i] = start + T(i)*step
-	}
-}
-
-func cosineWindow(a0, a1, a2 float64) Kernel {
-	return func(c *Call) {
-		values := scratch[float64](c, c.shape(0)...)
-		period := float64(len(values) - 1 + c.int("periodic", 1))
-		for i := range values {
-			angle := 2 * math.Pi * float64(i) / period
-			values[i] = a0 - a1*math.Cos(angle) + a2*math.Cos(2*angle)
-		}
-		c.convert(c.rawResult(0), vector(values)).Narrow()
 	}
 }

@@ -20,7 +20,7 @@ func convolutions[T tensor.Float]() family {
 func convolve[T tensor.Number](c *Call, y, x, w *tensor.Tensor, bias []T) *tensor.Tensor {
 	p, groups := c.patches(resolved(c, ops.Windows)), c.int("group", 1)
 	channels, taps := w.Shape[1], len(p.taps)
-	size := gemm.Size{M: w.Shape[0] / groups, N: p.output, K: channels * taps}
+	size := gemm.Size{M: w.Shape[0] / groups, N: p.output, K: channels * taps, Bytes: x.Elem.Bits() == 8}
 	src, weights, dst := tensor.Values[T](x), tensor.Values[T](w), tensor.Values[T](y)
 	gemm.Multiply(c.Ctx, size, x.Shape[0]*groups, func(i int) gemm.Product[T] {
 		planes, filter := src[i*channels*p.input:], i%groups*size.M

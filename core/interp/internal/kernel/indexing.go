@@ -26,11 +26,16 @@ func scattering[T tensor.Number]() family {
 
 func gather(c *Call) {
 	x, axis := c.in(0), c.axis(0)
-	indices := tensor.As[int](c.in(1))
-	for i, index := range indices {
-		indices[i] = position("index", index, x.Shape[axis])
+	c.takeAlong(c.rawResult(0), x, axis, positions(c.in(1), x.Shape[axis]))
+}
+
+// positions returns a tensor of indices, counted from the front.
+func positions(indices *tensor.Tensor, size int) []int {
+	list := tensor.As[int](indices)
+	for i, index := range list {
+		list[i] = position("index", index, size)
 	}
-	c.takeAlong(c.rawResult(0), x, axis, indices)
+	return list
 }
 
 // takeAlong fills dst with the slices of x at the given places along an axis. A negative place
@@ -65,8 +70,8 @@ func elementOffsets(c *Call, x, indices *tensor.Tensor, axis int) []int {
 	}
 	strides := tensor.Strides(x.Shape)
 	list := offsets(indices.Shape, resized(strides, axis, 0))
-	for i, index := range tensor.As[int](indices) {
-		list[i] += position("index", index, x.Shape[axis]) * strides[axis]
+	for i, index := range positions(indices, x.Shape[axis]) {
+		list[i] += index * strides[axis]
 	}
 	return list
 }

@@ -28,7 +28,7 @@ func matMul[T tensor.Number](c *Call, dst, a, b *tensor.Tensor) *tensor.Tensor {
 	if b.Rank() == 2 {
 		batch = nil // one tall product is faster than many short ones
 	}
-	size := gemm.Size{M: a.Shape[a.Rank()-2], K: a.Shape[a.Rank()-1], N: b.Shape[b.Rank()-1]}
+	size := gemm.Size{M: a.Shape[a.Rank()-2], K: a.Shape[a.Rank()-1], N: b.Shape[b.Rank()-1], Bytes: a.Elem.Bits() == 8}
 	c.require(size.K == b.Shape[b.Rank()-2], "%v cannot multiply %v", a.Type(), b.Type())
 	lefts, rights := offsets(batch, tensor.Broadcast(a.Shape[:a.Rank()-2], batch)), offsets(batch, tensor.Broadcast(b.Shape[:b.Rank()-2], batch))
 	left, right, out := tensor.Values[T](a), tensor.Values[T](b), tensor.Values[T](dst)

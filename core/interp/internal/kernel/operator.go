@@ -38,7 +38,7 @@ type Operator struct {
 
 var operators = sync.OnceValue(func() map[string]*Operator {
 	table := map[string]*Operator{}
-	for _, kernels := range []family{casts(), control(), gathering(), generators(), movement(), quantization(), sequences()} {
+	for _, kernels := range []family{casts(), control(), gathering(), generators(), movement(), quantization(), sequences(), tapers()} {
 		for name, kernel := range kernels {
 			table[name] = &Operator{anyClass: kernel}
 		}
@@ -75,7 +75,7 @@ func forIntegers[T tensor.Integer]() []family { return append(forNumbers[T](), i
 func forFloats[T tensor.Float]() []family {
 	return append(forNumbers[T](),
 		convolutions[T](), detection[T](), floatActivations[T](), floatArithmetic[T](), normalizations[T](), pooling[T](),
-		recurrent[T](), family{"Det": determinant[T]})
+		losses[T](), recurrent[T](), sampling[T](), signals[T](), transformer[T](), family{"Det": determinant[T]})
 }
 
 // Names lists the operators that have a kernel, in order.

@@ -116,8 +116,20 @@ func lpPool[T tensor.Float](c *Call) {
 func maxUnpool(c *Call) {
 	x, y, indices := c.in(0), c.result(0), tensor.As[int](c.in(1))
 	c.require(len(indices) == x.Len(), "the indices %v do not match the input %v", c.in(1).Type(), x.Type())
+	if c.optional(2) != nil {
+		checkUnpooledShape(c, y.Shape)
+	}
 	for _, index := range indices {
 		c.require(index >= 0 && index < y.Len(), "an index is outside the output")
 	}
 	c.scatterRuns(y, x, indices, 1)
+}
+
+// checkUnpooledShape refuses the one case in which the indices have two readings. Runtimes count
+// them in output_shape. onnx counts them in the shape that the windows give, and pads the result.
+func checkUnpooledShape(c *Call, shape []int) {
+	dims, _ := must(ops.InferNode(withoutInput(c.Node, 2), c.Opsets, c.known[:2]))[0].Type.Dims()
+	natural := tensor.Convert[int](dims)
+	pads := slices.EqualFunc(natural, shape, func(a, b int) bool { return a <= b }) && !slices.Equal(natural, shape)
+	c.require(!pads, "an output_shape larger than %v is not implemented, since onnx and runtimes disagree on it", natural)
 }

@@ -125,6 +125,7 @@ func integerConv(c *Call, sums *tensor.Tensor, x, xZero, w, wZero int, bias []in
 }
 
 func qLinearMatMul(c *Call) {
+	c.require(c.elem(0) != ir.Int8, "an int8 result is not implemented, since onnx's tests wrap it where runtimes saturate")
 	sums := integerMatMul(c, c.temp(ir.Int32, c.shape(0)...), 0, 2, 3, 5)
 	c.require(c.in(6).Len() == 1 && (c.in(1).Len() == 1 || c.in(3).Rank() > 1), "scales for each row are not implemented here")
 	requantize(c, sums, onAxis(c.in(1), -2, sums.Rank()), onAxis(c.in(4), -1, sums.Rank()))
