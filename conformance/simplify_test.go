@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -84,10 +85,11 @@ func TestSimplifyBackendModels(t *testing.T) {
 		for _, bake := range []bool{false, true} {
 			id := fmt.Sprintf("%s-%v", filepath.Base(filepath.Dir(path)), bake)
 			prepared, usable := filepath.Join(folder, id), false
-			noError(t, oracle(t, "onnx").call(&usable, "simplify_peer.prepare_backend_case", filepath.Dir(path), prepared, bake))
-			if !usable {
-				continue
+			err := oracle(t, "onnx").call(&usable, "simplify_peer.prepare_backend_case", filepath.Dir(path), prepared, bake)
+			if errors.Is(err, errOracleDied) || err == nil && !usable {
+				continue // ONNX Runtime cannot run the model as it is
 			}
+			noError(t, err)
 			m, out := h.Must(h.Decode(filepath.Join(prepared, "model.onnx"), nil)), filepath.Join(prepared, "simplified.onnx")
 			noError(t, simplify.Apply(env, m, simplify.Options{}))
 			noError(t, h.Encode(m, out, nil).Err())

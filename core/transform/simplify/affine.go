@@ -53,7 +53,7 @@ func (s *simplifier) foldRun(l layer) bool {
 		run, v = append(run, use.Node), use.Node.Output(0)
 	}
 	// A bias alone after a MatMul is for matmul-add.
-	if len(run) == 0 || l.Is("MatMul") && allEqual(total.scale, 1) || !s.absorb(l, total, run) {
+	if len(run) == 0 || !total.finite() || l.Is("MatMul") && allEqual(total.scale, 1) || !s.absorb(l, total, run) {
 		return false
 	}
 	s.known.Set(v, ops.Info{Type: s.typeOf(l.Output(0))})

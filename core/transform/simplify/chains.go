@@ -7,37 +7,8 @@ import (
 	"github.com/pipeline/pipeline/sdk/ops"
 )
 
-// permutation returns a copy of the order in which a Transpose puts its input's axes.
-func (s *simplifier) permutation(n *ir.Node) ([]int64, bool) {
-	if n.Attr("perm") == nil {
-		reversed := count(max(s.rank(n.Input(0)), 0))
-		slices.Reverse(reversed)
-		return reversed, s.rank(n.Input(0)) >= 0
-	}
-	perm := slices.Clone(n.Ints("perm"))
-	return perm, slices.Equal(slices.Sorted(slices.Values(perm)), count(len(perm)))
-}
-
-// Transpose(Transpose(x, p), q) → Transpose(x, p[q])
-func mergeTransposes(s *simplifier, n *ir.Node) bool {
-	first := feeder(n, 0, "Transpose")
-	if first == nil {
-		return false
-	}
-	before, firstKnown := s.permutation(first)
-	perm, known := s.permutation(n)
-	if !firstKnown || !known || len(before) != len(perm) {
-		return false
-	}
-	for i, axis := range perm {
-		perm[i] = before[axis]
-	}
-	become(n, "Transpose", first.Inputs(), ir.IntsAttr("perm", perm...))
-	return true
-}
-
 // maxConcatInputs keeps a long chain of Concats from being copied over and over.
-const maxConcatInputs = 64
+const maxConcatInputs = 32
 
 // Concat(Concat(a, b), empty, c) → Concat(a, b, c)
 func mergeConcats(s *simplifier, n *ir.Node) bool {
@@ -79,21 +50,24 @@ func mergeCasts(s *simplifier, n *ir.Node) bool {
 	return true
 }
 
+// wider gives the narrowest types that hold every value of a type.
+var wider = [...][]ir.DataType{
+	ir.Bool:     {ir.Uint8, ir.Int8},
+	ir.Uint8:    {ir.Uint16, ir.Int16, ir.Float16, ir.BFloat16},
+	ir.Int8:     {ir.Int16, ir.Float16, ir.BFloat16},
+	ir.Uint16:   {ir.Uint32, ir.Int32, ir.Float32},
+	ir.Int16:    {ir.Int32, ir.Float32},
+	ir.Uint32:   {ir.Uint64, ir.Int64, ir.Float64},
+	ir.Int32:    {ir.Int64, ir.Float64},
+	ir.Float16:  {ir.Float32},
+	ir.BFloat16: {ir.Float32},
+	ir.Float32:  {ir.Float64},
+}
+
 // widens reports whether every value of one type is a value of another.
 func widens(from, to ir.DataType) bool {
-	wider := map[ir.DataType][]ir.DataType{
-		ir.Bool:     {ir.Uint8, ir.Int8},
-		ir.Uint8:    {ir.Uint16, ir.Int16, ir.Float16, ir.BFloat16},
-		ir.Int8:     {ir.Int16, ir.Float16, ir.BFloat16},
-		ir.Uint16:   {ir.Uint32, ir.Int32, ir.Float32},
-		ir.Int16:    {ir.Int32, ir.Float32},
-		ir.Uint32:   {ir.Uint64, ir.Int64, ir.Float64},
-		ir.Int32:    {ir.Int64, ir.Float64},
-		ir.Float16:  {ir.Float32},
-		ir.BFloat16: {ir.Float32},
-		ir.Float32:  {ir.Float64},
-	}
-	return slices.ContainsFunc(wider[from], func(next ir.DataType) bool { return next == to || widens(next, to) })
+	return from >= 0 && int(from) < len(wider) &&
+		slices.ContainsFunc(wider[from], func(next ir.DataType) bool { return next == to || widens(next, to) })
 }
 
 // Add(Expand(x, Shape(y)), y) → Add(x, y)

@@ -3,148 +3,18 @@ package simplify
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
-	"hash/maphash"
 	"io"
-	"math"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
+	"github.com/zeebo/xxh3"
 
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/internal/rawbytes"
 	"github.com/pipeline/pipeline/sdk/ir"
-	"github.com/pipeline/pipeline/sdk/ops"
 )
-
-// a = f(x), b = f(x) → a = f(x), with a in place of b
-func reuseEqualNode(s *simplifier, n *ir.Node) bool {
-	if !isDeterministic(n) {
-		return false
-	}
-	key := s.hashNode(n)
-	earlier := s.seen[key]
-	if earlier == nil || earlier == n || !encloses(earlier.Graph(), n.Graph()) || !s.sameNode(earlier, n) {
-		s.seen[key] = n
-		return false
-	}
-	for i, v := range n.Outputs() {
-		if v.IsUsed() && (earlier.Output(i) == nil || transform.NeedsIdentity(v, earlier.Output(i))) {
-			return false
-		}
-	}
-	for i, v := range slices.Clone(n.Outputs()) {
-		if v.IsUsed() {
-			s.replace(v, earlier.Output(i))
-		}
-	}
-	return true
-}
-
-// a = Shape(x), b = Shape(Relu(x)) → a = Shape(x), with a in place of b
-func reuseEqualShape(s *simplifier, n *ir.Node) bool {
-	v := n.Output(0)
-	info := s.known.Of(v)
-	if info.Terms == nil || len(n.Outputs()) > 1 || !all(info.Terms, func(t ops.Term) bool { return t.Known || t.Name != "" }) {
-		return false
-	}
-	key := fmt.Sprintf("%v %#v", info.Type, info.Terms)
-	earlier := s.shapes[key]
-	if earlier == v || earlier.Producer() == nil || !encloses(earlier.Graph(), n.Graph()) || transform.NeedsIdentity(v, earlier) {
-		s.shapes[key] = v
-		return false
-	}
-	s.replace(v, earlier)
-	return true
-}
-
-// isDeterministic reports whether a standard node's outputs follow from its inputs and attributes.
-// A subgraph may hide anything.
-func isDeterministic(n *ir.Node) bool {
-	for range n.Subgraphs() {
-		return false
-	}
-	return !n.Is("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli", "Dropout")
-}
-
-// encloses reports whether inner is outer, or is nested in it.
-func encloses(outer, inner *ir.Graph) bool {
-	for inner != nil && inner != outer {
-		inner = inner.Parent()
-	}
-	return inner != nil
-}
-
-// hashNode gives equal nodes the same hash, whatever the order of their attributes.
-func (s *simplifier) hashNode(n *ir.Node) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	sum := maphash.String(s.seed, n.Op)
-	for _, v := range operands(n) {
-		sum = sum*odd + maphash.Comparable(s.seed, v)
-	}
-	for _, a := range n.Attributes {
-		number := uint64(a.Int()) + uint64(math.Float32bits(a.Float())) + maphash.Bytes(s.seed, rawbytes.Of(a.Ints()))
-		sum += (maphash.String(s.seed, a.Name()) | 1) * (number + maphash.Bytes(s.seed, a.Source().GetS()))
-	}
-	return sum
-}
-
-// operands returns n's inputs, with the two of a commutative operator in a fixed order.
-func operands(n *ir.Node) []*ir.Value {
-	if inputs := n.Inputs(); len(inputs) == 2 && inputs[0].Name() > inputs[1].Name() && n.Is("Add", "Mul", "And", "Or", "Equal") {
-		return []*ir.Value{inputs[1], inputs[0]}
-	}
-	return n.Inputs()
-}
-
-func (s *simplifier) sameNode(a, b *ir.Node) bool {
-	return a.Op == b.Op && slices.Equal(operands(a), operands(b)) && len(a.Outputs()) == len(b.Outputs()) &&
-		len(a.Attributes) == len(b.Attributes) &&
-		all(a.Attributes, func(attribute *ir.Attribute) bool { return s.sameAttribute(attribute, b.Attr(attribute.Name())) })
-}
-
-func (s *simplifier) sameAttribute(a, b *ir.Attribute) bool {
-	switch a.Type() {
-	case ir.AttrTensor:
-		return a.Tensor() != nil && b.Tensor() != nil && s.digest(a.Tensor(), wholeTensor) == s.digest(b.Tensor(), wholeTensor)
-	case ir.AttrTensors, ir.AttrSparse:
-		return false
-	}
-	return b != nil && proto.Equal(a.Source(), b.Source())
-}
-
-// Weights that differ nearly always do so within their first bytes, so only those that agree there
-// are read in full.
-const (
-	firstBytes  = 256
-	wholeTensor = math.MaxInt64
-)
-
-// A digest stands for a tensor's type and some of its bytes.
-type digest [sha256.Size]byte
-
-type digestKey struct {
-	tensor *ir.Tensor
-	length int64
-}
-
-func (s *simplifier) digest(t *ir.Tensor, length int64) digest {
-	key := digestKey{t, min(length, t.Size())}
-	if sum, ok := s.digests[key]; ok {
-		return sum
-	}
-	hash := sha256.New()
-	hash.Write(rawbytes.Of(append([]int64{int64(t.Elem), int64(len(t.Dims))}, t.Dims...)))
-	for _, text := range t.Strings {
-		hash.Write(append(binary.AppendUvarint(nil, uint64(len(text))), text...))
-	}
-	_, err := io.CopyBuffer(hash, io.LimitReader(s.Store.Open(t), key.length), s.buffer())
-	s.fail(err)
-	s.digests[key] = digest(hash.Sum(nil))
-	return s.digests[key]
-}
 
 // mergeDuplicateWeights leaves unused all but one of the initializers that hold the same thing.
+// Weights that differ nearly always do so at the start, so only those that agree there are read in full.
 func (s *simplifier) mergeDuplicateWeights(main *ir.Graph) (merged int) {
 	var weights []*ir.Value
 	ownGraphs(main, func(g *ir.Graph) {
@@ -154,27 +24,56 @@ func (s *simplifier) mergeDuplicateWeights(main *ir.Graph) (merged int) {
 			}
 		}
 	})
-	for _, alike := range s.groups(weights, firstBytes) {
-		for _, equal := range s.groups(alike, wholeTensor) {
+	for _, alike := range groups(weights, s.hashStart) {
+		for _, equal := range groups(alike, s.digest) {
 			merged += mergeEqual(main, equal)
 		}
 	}
 	return merged
 }
 
-// groups returns the sets of two or more initializers whose digests agree.
-func (s *simplifier) groups(weights []*ir.Value, length int64) [][]*ir.Value {
-	var groups [][]*ir.Value
-	index := make(map[digest]int, len(weights))
-	for _, v := range weights {
-		sum := s.digest(v.Const, length)
-		if i, ok := index[sum]; ok {
-			groups[i] = append(groups[i], v)
+// groups returns the sets of two or more initializers that have the same key.
+func groups[Key comparable](weights []*ir.Value, keyOf func(*ir.Tensor) Key) [][]*ir.Value {
+	first, byFirst := make(map[Key]int, len(weights)), make([][]*ir.Value, len(weights))
+	for i, v := range weights {
+		key := keyOf(v.Const)
+		if j, seen := first[key]; seen {
+			byFirst[j] = append(byFirst[j], v)
 		} else {
-			index[sum], groups = len(groups), append(groups, []*ir.Value{v})
+			first[key], byFirst[i] = i, weights[i:i+1:i+1]
 		}
 	}
-	return slices.DeleteFunc(groups, func(group []*ir.Value) bool { return len(group) < 2 })
+	return slices.DeleteFunc(byFirst, func(group []*ir.Value) bool { return len(group) < 2 })
+}
+
+// hashStart hashes a tensor's dimensions and first bytes.
+func (s *simplifier) hashStart(t *ir.Tensor) uint64 {
+	const length = 256
+	start := t.Raw[:min(len(t.Raw), length)]
+	if t.Raw == nil {
+		start = s.buffer()[:min(t.Size(), length)]
+		_, err := io.ReadFull(s.Store.Open(t), start)
+		s.fail(err)
+	}
+	return xxh3.HashSeed(start, xxh3.Hash(rawbytes.Of(t.Dims)))
+}
+
+// A digest stands for all of a tensor. No file can be made in which two that differ have the same one.
+type digest [sha256.Size]byte
+
+func (s *simplifier) digest(t *ir.Tensor) digest {
+	if sum, ok := s.digests[t]; ok {
+		return sum
+	}
+	hash := sha256.New()
+	hash.Write(rawbytes.Of(append([]int64{int64(t.Elem), int64(len(t.Dims))}, t.Dims...)))
+	for _, text := range t.Strings {
+		hash.Write(append(binary.AppendUvarint(nil, uint64(len(text))), text...))
+	}
+	_, err := io.CopyBuffer(hash, s.Store.Open(t), s.buffer())
+	s.fail(err)
+	s.digests[t] = digest(hash.Sum(nil))
+	return s.digests[t]
 }
 
 // mergeEqual keeps the first of some equal initializers. If not all can see that one, a copy in the

@@ -70,7 +70,11 @@ func (g grower) elementwise(x *ir.Value, _ []int64) *ir.Value {
 }
 
 func (g grower) permute(x *ir.Value, dims []int64) *ir.Value {
-	return g.transpose(x, rapid.Permutation(count(len(dims))).Draw(g.t, "perm")...)
+	perm := rapid.Permutation(count(len(dims))).Draw(g.t, "perm")
+	if x = g.transpose(x, perm...); g.coin() {
+		return x
+	}
+	return g.transpose(g.op("Mul", g.op("Tanh", x), 2.0), perm...) // many permutations are their own inverse
 }
 
 func (g grower) reshape(x *ir.Value, dims []int64) *ir.Value {

@@ -80,6 +80,8 @@ func rewrites() []rewrite {
 			rules: each(mergeReshapes, "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")},
 		{name: "transpose-chains", doc: "Merges a Transpose of a Transpose.",
 			rules: each(mergeTransposes, "Transpose")},
+		{name: "transpose-pairs", doc: "Drops a Transpose and its inverse around activations and arithmetic with scalars.",
+			rules: each(cancelTransposes, "Transpose")},
 		{name: "slice-chains", doc: "Merges a Slice of a Slice.",
 			rules: each(mergeSlices, "Slice")},
 		{name: "concat-chains", doc: "Merges a Concat of Concats on one axis, and drops empty inputs.",

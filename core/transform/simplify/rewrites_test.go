@@ -115,6 +115,12 @@ var examples = map[Name][]example{
 			return b.op("Neg", b.transpose(b.transpose(b.input(2, 3, 4), 1, 2, 0), 2, 0, 1))
 		}, "Neg"},
 	},
+	"transpose-pairs": {
+		{"around ReLU6 and a factor", 0, func(b builder) *ir.Value {
+			x := b.op("Clip", b.transpose(b.input(free, 3, 4, 5), 0, 2, 3, 1), 0.0, 1.0)
+			return b.transpose(b.op("Mul", x, 3.0), 0, 3, 1, 2)
+		}, "Clip Mul"},
+	},
 	"slice-chains": {
 		{"one axis and another", 0, func(b builder) *ir.Value {
 			x := b.op("Slice", b.input(free, 9), ints{2}, ints{math.MaxInt64}, ints{-1})
@@ -262,6 +268,9 @@ var traps = []example{
 	{name: "a Pad that shifts", build: func(b builder) *ir.Value { return b.op("Pad", b.input(3), ints{1, -1}) }},
 	{name: "a Cast that rounds", build: func(b builder) *ir.Value { return b.cast(b.cast(b.input(3), ir.Int32), ir.Float32) }},
 	{name: "a Transpose before Reshape", build: func(b builder) *ir.Value { return b.op("Reshape", b.transpose(b.input(2, 3), 1, 0), ints{6}) }},
+	{name: "Transposes around a vector", build: func(b builder) *ir.Value {
+		return b.transpose(b.op("Mul", b.transpose(b.input(3, 3), 1, 0), b.weights(3)), 1, 0)
+	}},
 	{name: "Concats on two axes", build: func(b builder) *ir.Value {
 		return b.concat(0, b.concat(1, b.input(2, 3), b.input(2, 4)), b.input(5, 7))
 	}},

@@ -65,7 +65,7 @@ type simplifier struct {
 	seen      map[uint64]*ir.Node
 	shapes    map[string]*ir.Value
 	seed      maphash.Seed
-	digests   map[digestKey]digest
+	digests   map[*ir.Tensor]digest
 	nodeNames map[*ir.Graph]map[string]int
 	scratch   []byte
 }
@@ -80,7 +80,7 @@ func newSimplifier(env transform.Env, m *ir.Model, o Options) *simplifier {
 		Env: env, model: m, opset: m.Opsets.Version(""), budget: budgetFor(m), table: rewrites(), known: newTable(m, env.Store),
 		enabled: map[Name]bool{}, rules: map[string][]namedRule{}, applied: map[Name]int{},
 		seen: make(map[uint64]*ir.Node, m.Graph.Len()), seed: maphash.MakeSeed(),
-		shapes: map[string]*ir.Value{}, digests: map[digestKey]digest{}, nodeNames: map[*ir.Graph]map[string]int{},
+		shapes: map[string]*ir.Value{}, digests: map[*ir.Tensor]digest{}, nodeNames: map[*ir.Graph]map[string]int{},
 	}
 	for _, r := range s.table {
 		s.enabled[r.name] = !slices.Contains(o.Skip, r.name) && (r.anyOpset || s.opset >= oldestOpset)
@@ -95,14 +95,17 @@ func (s *simplifier) run() error {
 	main := s.model.Graph
 	main.SetInputs(slices.DeleteFunc(slices.Clone(main.Inputs()), isInitializer)...)
 	separateNames(main)
-	s.tidy()
+	s.removeDead()
 	for sweep := range maxSweeps {
 		clear(s.seen)
 		clear(s.shapes)
 		clear(s.examined)
 		s.stale = sweep == 0
 		changed := s.sweep(main)
-		if changed = s.tidy() || changed; !changed || s.err != nil {
+		if changed || sweep == 0 {
+			changed = s.tidy() || changed
+		}
+		if !changed || s.err != nil {
 			break
 		}
 	}
@@ -194,21 +197,27 @@ func (s *simplifier) removeReleased() {
 }
 
 // tidy applies the rewrites that look at the whole model, and reports whether they changed any node.
+// Weights are merged only after a sweep, because shared ones cannot be folded.
 func (s *simplifier) tidy() bool {
-	dead, duplicates := 0, 0
+	merged := 0
 	if s.enabled[duplicateWeights] {
-		duplicates = s.mergeDuplicateWeights(s.model.Graph)
+		merged = s.mergeDuplicateWeights(s.model.Graph)
+		s.applied[duplicateWeights] += merged
 	}
-	if s.enabled[deadNodes] {
-		dead = transform.RemoveDead(s.model.Graph)
-	} else {
+	return s.removeDead()+merged > 0
+}
+
+// removeDead removes unused initializers in any case, since rewrites leave them behind.
+func (s *simplifier) removeDead() (nodes int) {
+	if !s.enabled[deadNodes] {
 		ownGraphs(s.model.Graph, func(g *ir.Graph) {
 			g.RemoveInitializers(func(v *ir.Value) bool { return !v.IsUsed() && !v.IsInput() })
 		})
+		return 0
 	}
-	s.applied[deadNodes] += dead
-	s.applied[duplicateWeights] += duplicates
-	return dead+duplicates > 0
+	nodes = transform.RemoveDead(s.model.Graph)
+	s.applied[deadNodes] += nodes
+	return nodes
 }
 
 // fail notes an error that ends the run, and reports whether there is one.
