@@ -5,7 +5,6 @@ import (
 
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/ir"
-	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // permutation returns a copy of the order in which a Transpose puts its input's axes.
