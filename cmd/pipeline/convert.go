@@ -65,8 +65,10 @@ func (a *app) convertCommand() *cobra.Command {
 
 func listOutputs(w io.Writer, paths []string) {
 	for _, path := range paths {
+		size := ""
 		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintf(w, "wrote %s (%s)\n", console.Path(path), humanize.Bytes(uint64(info.Size())))
+			size = " (" + humanize.Bytes(uint64(info.Size())) + ")"
 		}
+		fmt.Fprintf(w, "wrote %s%s\n", console.Path(path), size)
 	}
 }

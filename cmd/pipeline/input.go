@@ -9,6 +9,8 @@ import (
 	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/stage"
+	"github.com/pipeline/pipeline/core/storage"
+	"github.com/pipeline/pipeline/sdk/diag"
 )
 
 // inputFlags are the flags of every command that reads a model.
@@ -43,7 +45,11 @@ func (a *app) spec(engine *job.Engine, line *config.CommandLine, path string) (j
 	if spec.Input, err = filepath.Abs(path); err != nil {
 		return spec, err
 	}
-	spec.Stages, err = plan.For(config.Input{Path: spec.Input, Name: engine.Stem(path), Dir: "."}).Bind()
+	steps := plan.For(config.Input{Path: spec.Input, Name: engine.Stem(path), Dir: "."})
+	if storage.IsRemote(path) || steps.IsRemote() {
+		return spec, usage(diag.Errorf("usage", "only a pipeline file can name objects in S3").WithHint("write one with `pipeline init`"))
+	}
+	spec.Stages, err = steps.Bind()
 	return spec, usage(err)
 }
 

@@ -41,6 +41,7 @@ func (a *app) root() *cobra.Command {
 		a.evalCommand(),
 		a.runCommand(),
 		a.scheduleCommand(),
+		a.workerCommand(),
 		a.initCommand(),
 		a.stagesCommand(),
 		a.schemaCommand(),
@@ -97,27 +98,31 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	return e.code
 }
 
-// start reads the settings and returns an engine, which the caller closes. The file may be nil.
-func (a *app) start(cmd *cobra.Command, file *config.File) (*job.Engine, error) {
+// configure reads the settings and sets up the log. The file may be nil.
+func (a *app) configure(cmd *cobra.Command, file *config.File) error {
 	settings, err := config.LoadSettings(file, cmd.Flags())
-	if err != nil {
-		return nil, usage(err)
+	if err == nil {
+		a.settings, a.console = settings, console.New(cmd.ErrOrStderr(), settings.LogLevel, settings.LogFormat)
 	}
-	a.settings, a.console = settings, console.New(cmd.ErrOrStderr(), settings.LogLevel, settings.LogFormat)
+	return usage(err)
+}
+
+// engine returns an engine, which the caller closes. The file may be nil.
+func (a *app) engine(file *config.File) *job.Engine {
 	plugins := host.Config{Builtins: a.builtins, Log: a.console.Log}
 	if file != nil {
 		plugins.Listed = file.Plugins
 	}
-	return job.NewEngine(plugins), nil
+	return job.NewEngine(plugins)
 }
 
 // withEngine makes the body of a command that needs no pipeline file.
 func (a *app) withEngine(run func(cmd *cobra.Command, engine *job.Engine, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		engine, err := a.start(cmd, nil)
-		if err != nil {
+		if err := a.configure(cmd, nil); err != nil {
 			return err
 		}
+		engine := a.engine(nil)
 		defer engine.Close()
 		return run(cmd, engine, args)
 	}

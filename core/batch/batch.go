@@ -5,13 +5,14 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/publish"
+	"github.com/pipeline/pipeline/core/storage"
 )
 
 // Batch is one run of a pipeline file.
@@ -24,69 +25,109 @@ type Batch struct {
 	DryRun bool
 	// Observe, if not nil, is given each job's outcome, one at a time.
 	Observe func(*Outcome)
+
+	storage storage.Storage
+	plan    *config.Plan
+	state   *state
+	program string // a hash of the executables
+	run     string // the name of a run that several machines share
 }
 
 // Refusal is a fault of the pipeline as a whole, found before any job ran.
-type Refusal struct{ error }
+type Refusal struct{ Cause error }
 
-func (r Refusal) Unwrap() error { return r.error }
+func (r Refusal) Error() string { return r.Cause.Error() }
 
-// Run runs every job that is not up to date. A job's failure is in the summary, and is no error.
-// If ctx ends, Run returns the summary so far with the cause.
+func (r Refusal) Unwrap() error { return r.Cause }
+
+// Run runs every job that is not up to date, on this machine. A job's failure is in the summary,
+// and is no error. If ctx ends, Run returns the summary so far with the cause.
 func (b *Batch) Run(ctx context.Context) (*Summary, error) {
-	start := time.Now()
-	plan, err := b.File.Plan(ctx, b.Engine)
+	summary := NewSummary(b.File.Path, b.Settings)
+	var err error
+	if b.plan, err = b.File.Plan(ctx, b.Engine); err != nil {
+		return nil, Refusal{err}
+	}
+	shelf, err := openEmbedded(b.Settings.State, b.File.Path, b.DryRun, b.Console.Log)
 	if err != nil {
 		return nil, Refusal{err}
 	}
-	state, err := openState(b.Settings.State, b.File.Path, b.DryRun, b.Console.Log)
+	defer shelf.close()
+	b.state = &state{shelf: shelf, storage: &b.storage, log: b.Console.Log}
+	// Stamps tell one machine's executables apart at no cost.
+	if err := b.fingerprint(func(path string) (any, error) { return stampOf(path) }); err != nil {
+		return nil, err
+	}
+	tasks, err := b.tasks(ctx)
 	if err != nil {
 		return nil, Refusal{err}
 	}
-	defer state.close()
-	work, err := newWork(ctx, b.Engine, plan, state)
-	if err != nil {
-		return nil, Refusal{err}
+	progress := b.Console.StartProgress(len(tasks))
+	b.execute(ctx, tasks, progress, func(o *Outcome) { b.Announce(o, summary, progress) })
+	progress.Stop()
+	summary.Finish(len(tasks))
+	inputs := make([]string, len(tasks))
+	for i, t := range tasks {
+		inputs[i] = t.Path
 	}
-	if !b.DryRun {
-		b.mend(work)
+	return summary, errors.Join(context.Cause(ctx), b.WriteReports(ctx, summary, inputs...))
+}
+
+// fingerprint sets b.program from what describe says of this executable and of each plugin's.
+func (b *Batch) fingerprint(describe func(path string) (any, error)) error {
+	executables, err := b.Engine.Host.Executables()
+	var descriptions []string
+	for _, path := range executables {
+		description, _ := describe(path) // a broken plugin fails only the jobs that need it
+		descriptions = append(descriptions, fmt.Sprint(description))
 	}
-	summary := &Summary{Pipeline: b.File.Path, Started: start, keepAll: b.Settings.Report != ""}
-	err = b.execute(ctx, work, state, summary)
-	summary.Seconds = time.Since(start).Seconds()
-	if b.DryRun {
-		return summary, err
-	}
-	return summary, errors.Join(err, b.writeReports(summary, work))
+	b.program = hashOf(descriptions)
+	return err
 }
 
 // mend completes what a killed run was publishing, so that skipping sees whole outputs.
-func (b *Batch) mend(work *work) {
+func (b *Batch) mend(tasks []task) {
 	mended := map[string]bool{}
-	for path := range work.writers {
-		if folder := filepath.Dir(path); !mended[folder] {
+	for _, t := range tasks {
+		for _, path := range t.Outputs {
+			folder := filepath.Dir(path)
+			if mended[folder] || storage.IsRemote(folder) {
+				continue
+			}
 			mended[folder] = true
-			if err := publish.Mend(folder); err != nil {
+			var err error
+			if owner := b.Engine.Publisher.Owner; owner != "" {
+				err = publish.Revoke(folder, owner)
+			}
+			if err = errors.Join(err, publish.Mend(folder)); err != nil {
 				b.Console.Log.Warn("cannot mend what a killed run left", "folder", folder, "error", err)
 			}
 		}
 	}
 }
 
-func (b *Batch) writeReports(summary *Summary, work *work) error {
+// Announce shows a job's outcome, and adds it to the summary.
+func (b *Batch) Announce(o *Outcome, summary *Summary, progress *console.Progress) {
+	progress.Jobs.Add(1)
+	b.Console.Diagnostics(o.Input, o.Diagnostics)
+	if o.Status == Done && !progress.Shown() {
+		b.Console.Log.Info("done", "input", console.Path(o.Input), "outputs", len(o.Outputs))
+	}
+	if b.Observe != nil {
+		b.Observe(o)
+	}
+	summary.Add(o)
+}
+
+// WriteReports writes the report and the metrics that the settings ask for, but not over the inputs.
+func (b *Batch) WriteReports(ctx context.Context, summary *Summary, inputs ...string) error {
 	var failures error
-	inputs := func() []string {
-		paths := []string{b.File.Path}
-		for _, in := range work.inputs {
-			paths = append(paths, in.Path)
-		}
-		return paths
+	ctx, inputs = context.WithoutCancel(ctx), append(inputs, b.File.Path)
+	if path := b.Settings.Report; path != "" && !b.DryRun {
+		failures = b.storage.WriteFile(ctx, path, summary.writeReport, inputs...)
 	}
-	if path := b.Settings.Report; path != "" {
-		failures = publish.File(path, summary.writeReport, inputs()...)
-	}
-	if path := b.Settings.Metrics; path != "" {
-		failures = errors.Join(failures, publish.File(path, summary.writeMetrics, inputs()...))
+	if path := b.Settings.Metrics; path != "" && !b.DryRun {
+		failures = errors.Join(failures, b.storage.WriteFile(ctx, path, summary.writeMetrics, inputs...))
 	}
 	return failures
 }

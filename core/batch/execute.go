@@ -3,7 +3,9 @@ package batch
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/host"
 	"github.com/pipeline/pipeline/core/job"
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
@@ -19,14 +22,13 @@ import (
 // while the one before it was being published.
 const groupSize = 256
 
-// execution is the jobs of one run on their way: workers stage them, and one goroutine publishes.
+// execution is jobs on their way: workers stage them, and one goroutine publishes.
 type execution struct {
 	*Batch
-	work     *work
-	state    *state
-	program  string
 	workers  int
 	progress *console.Progress
+	// read has each file that a job may write, and says whether a job has read it.
+	read map[string]*atomic.Bool
 }
 
 // attempt is a job that has been skipped, has failed, or has its outputs staged.
@@ -35,23 +37,25 @@ type attempt struct {
 	record *record // to save, if not nil
 }
 
-func (b *Batch) execute(ctx context.Context, work *work, state *state, summary *Summary) error {
-	program, err := b.Engine.Host.Fingerprint()
-	if err != nil {
-		return err
+// execute runs tasks until ctx ends, and gives report each outcome, one at a time.
+func (b *Batch) execute(ctx context.Context, tasks []task, progress *console.Progress, report func(*Outcome)) {
+	e := &execution{Batch: b, progress: progress, read: map[string]*atomic.Bool{}}
+	e.workers = min(cmp.Or(b.Settings.Jobs, runtime.GOMAXPROCS(0)), len(tasks))
+	for _, t := range tasks {
+		for _, path := range t.Outputs {
+			e.read[path] = new(atomic.Bool)
+		}
 	}
-	e := &execution{Batch: b, work: work, state: state, program: program}
-	e.workers = min(cmp.Or(b.Settings.Jobs, runtime.GOMAXPROCS(0)), len(work.inputs))
-	e.progress = b.Console.StartProgress(len(work.inputs))
-	defer e.progress.Stop()
-
+	if !b.DryRun {
+		b.mend(tasks)
+	}
 	attempts := make(chan attempt, groupSize)
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range e.workers {
 		workers.Go(func() {
-			for i := next.Add(1) - 1; int(i) < len(work.inputs) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				if a := e.attempt(ctx, work.inputs[i]); ctx.Err() == nil || !a.Failed() {
+			for i := next.Add(1) - 1; int(i) < len(tasks) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				if a := e.attempt(ctx, tasks[i]); ctx.Err() == nil || !a.Failed() {
 					attempts <- a
 				}
 			}
@@ -66,132 +70,155 @@ func (b *Batch) execute(ctx context.Context, work *work, state *state, summary *
 		for len(group) < groupSize && len(attempts) > 0 {
 			group = append(group, <-attempts)
 		}
-		e.publish(group)
+		e.publish(ctx, group)
 		for _, a := range group {
-			e.announce(a.Outcome)
-			summary.add(a.Outcome)
+			report(a.settle())
 		}
 	}
-	summary.NotRun = len(work.inputs) - summary.total()
-	return context.Cause(ctx)
 }
 
-func (e *execution) attempt(ctx context.Context, in config.Input) attempt {
-	a := attempt{Outcome: &Outcome{Result: &job.Result{Input: in.Path}}}
-	if err := e.try(ctx, in, &a); err != nil {
-		if a.Transaction != nil {
-			a.Transaction.Discard()
-			a.Transaction = nil
-		}
-		a.Fail("", err)
-	}
-	return a
-}
-
-func (e *execution) try(ctx context.Context, in config.Input, a *attempt) (err error) {
-	steps := e.work.plan.For(in)
-	fresh := &record{Program: e.program}
-	if fresh.Steps, err = hashSteps(steps); err != nil {
-		return err
-	}
-	if e.skip(in, fresh, a) {
-		return nil
-	}
-	if e.DryRun {
+func (e *execution) attempt(ctx context.Context, t task) attempt {
+	steps := e.plan.For(t.Input)
+	fresh := record{Program: e.program, Steps: hashOf(steps), Run: e.run}
+	a := e.consult(ctx, t, &fresh)
+	switch {
+	case a.Status != "":
+		return a
+	case e.DryRun:
 		a.Status = Pending
 		for _, output := range steps.Outputs() {
 			a.Outputs = append(a.Outputs, output.Path)
 		}
-		return nil
+		return a
 	}
-	spec := job.Spec{Input: in.Path, Force: e.Settings.Force, Batched: len(e.work.inputs) > 1}
-	spec.Progress = func(bytes int64) { e.progress.Bytes.Add(bytes) }
-	if spec.Stages, err = steps.Bind(); err != nil {
-		return err
+	a.Result, a.record = e.perform(ctx, t, steps, fresh)
+	conflict := slices.ContainsFunc(a.Diagnostics, func(d diag.Diagnostic) bool { return d.Code == storage.ConflictCode })
+	if (conflict || a.Crashed && e.workers > 1) && ctx.Err() == nil {
+		e.Console.Log.Warn("the job is tried once more, alone", "input", console.Path(t.Path))
+		a.Result, a.record = e.perform(host.Alone(ctx), t, steps, fresh)
 	}
-	a.Result = e.stage(ctx, spec)
-	if a.Crashed && e.workers > 1 && ctx.Err() == nil {
-		e.Console.Log.Warn("a plugin died, so the job is tried again with one of its own", "input", in.Path)
-		a.Result = e.stage(host.Alone(ctx), spec)
-	}
-	e.work.guard(a.ReadPaths())
-	if a.Failed() {
-		return nil
-	}
-	e.work.protect(e.Engine, a.Result, e.state)
-	if err := fresh.complete(a.Result); err != nil {
-		return err
-	}
-	a.record = fresh
-	return nil
+	return a
 }
 
-// skip reports whether the job is up to date, and otherwise notes why it must run.
-func (e *execution) skip(in config.Input, fresh *record, a *attempt) bool {
-	if e.Settings.Force {
+// consult gives a job a status if the state shows that it need not run, and otherwise a reason.
+func (e *execution) consult(ctx context.Context, t task, fresh *record) attempt {
+	a := attempt{Outcome: &Outcome{Result: &job.Result{Input: t.Path}}}
+	last := e.state.record(ctx, t.Path)
+	resumed := last != nil && last.Run != "" && last.Run == e.run // a worker did it, and was lost before it said so
+	if e.Settings.Force && !resumed {
 		a.Reason = "it is forced"
-		return false
+		return a
 	}
-	last := e.state.record(in.Path)
 	var touched bool
-	if a.Reason, touched = last.staleness(fresh); a.Reason != "" {
-		return false
+	if a.Reason, touched = last.staleness(ctx, &e.storage, fresh); a.Reason != "" {
+		return a
 	}
 	a.Status, a.Outputs = Skipped, paths(last.Outputs)
-	e.work.guard(paths(last.Read))
-	if touched {
+	if resumed {
+		a.Status = Done
+	}
+	if touched && !e.DryRun {
 		a.record = last
 	}
-	return true
+	e.noteRead(paths(last.Read))
+	return a
 }
 
-func (e *execution) stage(ctx context.Context, spec job.Spec) *job.Result {
+// perform runs a job up to publishing. The record is nil if it failed.
+func (e *execution) perform(ctx context.Context, t task, steps config.Steps, r record) (*job.Result, *record) {
 	if timeout := time.Duration(e.Settings.Timeout); timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout,
 			diag.Errorf("job.timeout", "the job took over %v", timeout).WithHint("raise `timeout`"))
 		defer cancel()
 	}
-	return e.Engine.Stage(ctx, spec)
+	var result *job.Result
+	if storage.IsRemote(t.Path) || steps.IsRemote() {
+		result = e.runRemote(ctx, t, steps, &r)
+	} else if result = e.stage(ctx, job.Spec{Input: t.Path}, t, steps); !result.Failed() {
+		abandon(result, r.complete(result, nil))
+	}
+	if result.Failed() {
+		return result, nil
+	}
+	e.noteRead(paths(r.Read))
+	return result, &r
 }
 
-// publish saves records before the outputs are renamed, so that a kill cannot leave a file that the
-// state does not know to be ours. A record is never believed unless its outputs are there.
-func (e *execution) publish(group []attempt) {
+// stage runs a job's stages, and extends its care for its own inputs to those of the whole run.
+func (e *execution) stage(ctx context.Context, spec job.Spec, t task, steps config.Steps) *job.Result {
+	var err error
+	if spec.Stages, err = steps.Bind(); err != nil {
+		return failed(t, err)
+	}
+	spec.Force, spec.Batched = e.Settings.Force, !t.Alone
+	spec.Progress = func(bytes int64) { e.progress.Bytes.Add(bytes) }
+	result := e.Engine.Stage(ctx, spec)
+	e.noteRead(result.ReadPaths())
+	if outputs := result.Transaction; outputs != nil {
+		ctx, own := context.WithoutCancel(ctx), outputs.IsInput
+		outputs.Owned = func(path string) bool { return e.state.wrote(ctx, path) }
+		outputs.IsInput = func(path string, info fs.FileInfo) bool { return own(path, info) || e.isInput(ctx, t, path) }
+	}
+	return result
+}
+
+func (e *execution) noteRead(paths []string) {
+	for _, path := range paths {
+		if read := e.read[path]; read != nil {
+			read.Store(true)
+		}
+	}
+}
+
+func (e *execution) isInput(ctx context.Context, t task, path string) bool {
+	read := e.read[path]
+	return read != nil && read.Load() || slices.Contains(t.Guarded, path) && !e.state.wrote(ctx, path)
+}
+
+func failed(t task, err error) *job.Result {
+	result := &job.Result{Input: t.Path}
+	result.Fail("", err)
+	return result
+}
+
+// abandon fails a job whose outputs are staged, unless err is nil.
+func abandon(result *job.Result, err error) {
+	if err != nil {
+		result.Transaction.Discard()
+		result.Transaction = nil
+		result.Fail("publish", err)
+	}
+}
+
+func (e *execution) publish(ctx context.Context, group []attempt) {
 	records := map[string]*record{}
 	var staged []*job.Result
 	for _, a := range group {
-		if a.record != nil {
+		if a.Transaction != nil {
+			staged, records[a.Input] = append(staged, a.Result), a.record
+		}
+	}
+	e.state.claim(ctx, records)
+	e.Engine.Publish(staged...)
+	clear(records)
+	for _, a := range group {
+		if a.record != nil && !a.Failed() {
+			a.record.restamp()
 			records[a.Input] = a.record
 		}
-		if a.Transaction != nil {
-			staged = append(staged, a.Result)
-		}
 	}
-	e.state.save(records)
-	if len(staged) == 0 {
-		return
-	}
-	e.Engine.Publish(staged...)
-	for _, r := range records {
-		r.restamp()
-	}
-	e.state.save(records)
+	e.state.save(ctx, records)
 }
 
-func (e *execution) announce(o *Outcome) {
-	switch {
-	case o.Failed():
-		o.Status = Failed
-	case o.Status == "":
-		o.Status = Done
+// settle gives the outcome its final status, and its paths the form that people read.
+func (a attempt) settle() *Outcome {
+	if a.Failed() {
+		a.Status = Failed
 	}
-	e.progress.Jobs.Add(1)
-	e.Console.Diagnostics(o.Input, o.Diagnostics)
-	if o.Status == Done && !e.progress.Shown() {
-		e.Console.Log.Info("done", "input", console.Path(o.Input), "outputs", len(o.Outputs))
+	a.Status, a.Input = cmp.Or(a.Status, Done), storage.URL(a.Input)
+	for i, path := range a.Outputs {
+		a.Outputs[i] = storage.URL(path)
 	}
-	if e.Observe != nil {
-		e.Observe(o)
-	}
+	return a.Outcome
 }

@@ -1,13 +1,17 @@
 package batch
 
 import (
+	"context"
 	"encoding/hex"
+	"encoding/json"
 	"io"
 	"os"
 	"sync"
 
 	"github.com/djherbis/times"
 	"github.com/zeebo/xxh3"
+
+	"github.com/pipeline/pipeline/core/storage"
 )
 
 // identity recognises a file: at once by its stamp, and by its content if only that has changed.
@@ -46,6 +50,32 @@ func identify(path string) (identity, error) {
 	return identity{path, s, hash}, err
 }
 
+// identityOf recognises an object by its ETag, which the server derives from the content.
+func identityOf(object storage.Object) identity {
+	return identity{object.Path, stamp{Size: object.Size}, "etag:" + object.ETag}
+}
+
+// hashOf hashes a value's JSON.
+func hashOf(value any) string {
+	data, _ := json.Marshal(value) // options and strings always have one
+	sum := xxh3.Hash128(data).Bytes()
+	return hex.EncodeToString(sum[:])
+}
+
+// executables keeps the identities of programs, which are large and seldom change.
+var executables sync.Map
+
+func hashExecutable(path string) (string, error) {
+	if known, ok := executables.Load(path); ok {
+		if now, err := stampOf(path); err == nil && now == known.(identity).Stamp {
+			return known.(identity).Hash, nil
+		}
+	}
+	id, err := identify(path)
+	executables.Store(path, id)
+	return id.Hash, err
+}
+
 var hashBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
 func hashFile(path string) (string, error) {
@@ -65,7 +95,11 @@ func hashFile(path string) (string, error) {
 
 // holds reports whether the file is still the one identified. If it was only touched, the stamp
 // is brought up to date and touched is true.
-func (id *identity) holds() (same, touched bool) {
+func (id *identity) holds(ctx context.Context, s *storage.Storage) (same, touched bool) {
+	if storage.IsRemote(id.Path) {
+		object, err := s.Stat(ctx, id.Path)
+		return err == nil && identityOf(object) == *id, false
+	}
 	now, err := stampOf(id.Path)
 	switch {
 	case err != nil || now.Size != id.Stamp.Size:

@@ -12,29 +12,30 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/pipeline/pipeline/core/config"
-	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/publish"
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
 // match returns the inputs that a plan selects, each once, in the order of its patterns and then by name.
-func match(ctx context.Context, engine *job.Engine, plan *config.Plan) ([]config.Input, error) {
+func (b *Batch) match(ctx context.Context) ([]config.Input, error) {
+	plan := b.plan
 	var inputs []config.Input
 	var faults diag.List
 	seen := map[string]bool{}
 	for _, pattern := range plan.Inputs {
-		names, err := list(ctx, pattern)
+		names, err := b.list(ctx, pattern)
 		if err != nil {
 			faults = append(faults, diag.Errorf("input.unreadable", "cannot list %q: %v", pattern.Text, err).At(pattern.Place))
 		} else if len(names) == 0 {
-			faults = append(faults, diag.Errorf("input.no-match", "%q matches no file in %s", pattern.Text, pattern.Root).At(pattern.Place).
+			faults = append(faults, diag.Errorf("input.no-match", "%q matches no file in %s", pattern.Text, storage.URL(pattern.Root)).At(pattern.Place).
 				WithHint("paths are relative to the pipeline file; * stays in one folder and ** goes below"))
 		}
 		for _, name := range names {
 			file := filepath.Join(pattern.Root, filepath.FromSlash(name))
 			if !seen[file] && !slices.ContainsFunc(plan.Exclude, func(p config.Pattern) bool { return p.Matches(file) }) {
 				seen[file] = true
-				inputs = append(inputs, config.Input{Path: file, Name: engine.Stem(file), Dir: filepath.FromSlash(path.Dir(name))})
+				inputs = append(inputs, config.Input{Path: file, Name: b.Engine.Stem(file), Dir: filepath.FromSlash(path.Dir(name))})
 			}
 		}
 	}
@@ -54,9 +55,13 @@ func match(ctx context.Context, engine *job.Engine, plan *config.Plan) ([]config
 
 // list returns the names below a pattern's root that match it. A plain path stands whether or not
 // the file exists, so that its job says what is wrong.
-func list(ctx context.Context, pattern config.Pattern) ([]string, error) {
+func (b *Batch) list(ctx context.Context, pattern config.Pattern) ([]string, error) {
 	if _, err := os.Stat(pattern.Path()); err == nil || pattern.IsPlain() {
 		return []string{pattern.Glob}, nil
+	}
+	if storage.IsRemote(pattern.Root) {
+		names, err := b.storage.List(ctx, pattern.Root, pattern.Glob)
+		return slices.DeleteFunc(names, func(name string) bool { return isHidden(pattern, name) }), err
 	}
 	var names []string
 	tree := visible{os.DirFS(pattern.Root), pattern}
@@ -68,8 +73,13 @@ func list(ctx context.Context, pattern config.Pattern) ([]string, error) {
 	return names, err
 }
 
-// visible is a tree as a shell's glob sees it: without the names that start with a dot, unless
-// the pattern has such a name, and without links that lead back up.
+// isHidden follows the shell: a glob passes over names that start with a dot, unless it has one.
+func isHidden(pattern config.Pattern, name string) bool {
+	hasDotName := func(path string) bool { return strings.Contains("/"+path, "/.") }
+	return hasDotName(name) && (!hasDotName(pattern.Glob) || publish.IsStaged(filepath.FromSlash("/"+name)))
+}
+
+// visible is a tree without hidden names, and without links that lead back up.
 type visible struct {
 	fs.FS
 	pattern config.Pattern
@@ -79,12 +89,8 @@ func (v visible) Stat(name string) (fs.FileInfo, error) { return fs.Stat(v.FS, n
 
 func (v visible) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(v.FS, name)
-	showHidden := strings.Contains("/"+v.pattern.Glob, "/.")
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
-		if strings.HasPrefix(e.Name(), ".") && (!showHidden || publish.IsHidden(e.Name())) {
-			return true
-		}
-		return e.Type()&fs.ModeSymlink != 0 && v.leadsBack(path.Join(name, e.Name()))
+		return isHidden(v.pattern, e.Name()) || e.Type()&fs.ModeSymlink != 0 && v.leadsBack(path.Join(name, e.Name()))
 	}), err
 }
 

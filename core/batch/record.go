@@ -1,24 +1,22 @@
 package batch
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
-	"github.com/pipeline/pipeline/internal/files"
+	"github.com/pipeline/pipeline/core/storage"
+	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
 
 // record is all that a finished job depended on, and what it wrote.
 type record struct {
 	Program  string     `json:"program"`
-	Steps    string     `json:"steps"` // a hash of them
+	Steps    string     `json:"steps"`         // a hash of them
+	Run      string     `json:"run,omitempty"` // if several machines shared it
 	Read     []identity `json:"read"`
 	Searched []search   `json:"searched,omitempty"`
 	Outputs  []identity `json:"outputs,omitempty"`
@@ -30,26 +28,21 @@ type search struct {
 	Found   []string `json:"found,omitempty"`
 }
 
-func hashSteps(steps config.Steps) (string, error) {
-	data, err := json.Marshal(steps)
-	return fmt.Sprintf("%x", xxh3.Hash128(data).Bytes()), err
-}
-
-// complete adds the files of a job whose outputs are staged.
-func (r *record) complete(result *job.Result) error {
+// complete adds the files of a job whose local outputs are staged. The mirror may be nil.
+func (r *record) complete(result *job.Result, mirror *storage.Mirror) error {
 	for _, file := range result.Read {
-		id, err := identify(file.GetPath())
+		id, err := identifyInput(file, mirror)
 		if err != nil {
 			return err
-		}
-		now, err := stampOf(id.Path)
-		if err != nil || now != id.Stamp || now.Size != file.GetSize() || now.Modified != file.GetModifiedUnixNanos() {
-			return errors.Join(err, job.ErrChanged(id.Path))
 		}
 		r.Read = append(r.Read, id)
 	}
 	for _, s := range result.Searched {
-		r.Searched = append(r.Searched, search{s.GetFolder(), s.GetPattern(), s.GetFound()})
+		found := make([]string, len(s.GetFound()))
+		for i, path := range s.GetFound() {
+			found[i] = mirror.Remote(path)
+		}
+		r.Searched = append(r.Searched, search{mirror.Remote(s.GetFolder()), mirror.Remote(s.GetPattern()), found})
 	}
 	for _, output := range result.Transaction.Outputs {
 		for _, path := range output.Paths() {
@@ -62,6 +55,22 @@ func (r *record) complete(result *job.Result) error {
 		}
 	}
 	return nil
+}
+
+// identifyInput identifies a file as the job read it.
+func identifyInput(file *pluginpb.File, mirror *storage.Mirror) (identity, error) {
+	if object, ok := mirror.Fetched(file.GetPath()); ok {
+		return identityOf(object), nil
+	}
+	id, err := identify(file.GetPath())
+	if err != nil {
+		return id, err
+	}
+	now, err := stampOf(id.Path)
+	if err != nil || now != id.Stamp || now.Size != file.GetSize() || now.Modified != file.GetModifiedUnixNanos() {
+		return id, errors.Join(err, job.ErrChanged(id.Path))
+	}
+	return id, nil
 }
 
 // restamp takes the outputs' stamps again, since renaming changes them. One that is not the
@@ -77,7 +86,7 @@ func (r *record) restamp() {
 
 // staleness says why a job with this record must run, or "" if it need not. Want has the program
 // and steps of today. Touched is true if the record's stamps were brought up to date.
-func (r *record) staleness(want *record) (why string, touched bool) {
+func (r *record) staleness(ctx context.Context, s *storage.Storage, want *record) (why string, touched bool) {
 	switch {
 	case r == nil:
 		return "it has not run before, or failed", false
@@ -86,14 +95,14 @@ func (r *record) staleness(want *record) (why string, touched bool) {
 	case r.Program != want.Program:
 		return "the program or a plugin changed", false
 	}
-	for _, s := range r.Searched {
-		if found, err := files.Search(s.Folder, s.Pattern); err != nil || !slices.Equal(found, s.Found) {
-			return "other files now match " + console.Path(files.Resolve(s.Folder, s.Pattern)), false
+	for _, past := range r.Searched {
+		if found, err := s.Search(ctx, past.Folder, past.Pattern); err != nil || !slices.Equal(found, past.Found) {
+			return "other files now match " + console.Path(storage.Resolve(past.Folder, past.Pattern)), false
 		}
 	}
 	for _, list := range [][]identity{r.Read, r.Outputs} {
 		for i := range list {
-			same, restamped := list[i].holds()
+			same, restamped := list[i].holds(ctx, s)
 			if !same {
 				return console.Path(list[i].Path) + " changed or is gone", false
 			}

@@ -63,12 +63,18 @@ func (s Scheduler) read() (string, cron.Schedule, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	schedule, err := ParseSchedule(text)
+	return text, schedule, err
+}
+
+// ParseSchedule reads a schedule that will come round.
+func ParseSchedule(text string) (cron.Schedule, error) {
 	if text == "" {
-		return "", nil, diag.Errorf("config.required", "the pipeline has no schedule").WithHint(`add one: schedule: "0 2 * * *"`)
+		return nil, diag.Errorf("config.required", "the pipeline has no schedule").WithHint(`add one: schedule: "0 2 * * *"`)
 	}
 	schedule, err := cron.ParseStandard(text)
 	if err == nil && schedule.Next(time.Now()).IsZero() {
 		err = diag.Errorf("config.schedule", "the schedule %q names no time that will come", text)
 	}
-	return text, schedule, err
+	return schedule, err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/sdk/diag"
@@ -43,7 +44,7 @@ type Summary struct {
 	Skipped  int       `json:"skipped"`
 	Failed   int       `json:"failed"`
 	Pending  int       `json:"pending,omitempty"`
-	NotRun   int       `json:"not_run,omitempty"` // because the run was interrupted
+	NotRun   int       `json:"not_run,omitempty"` // because the run was interrupted, or its workers were lost
 
 	causes       map[string]*cause // by the code of a failed job's first error
 	stageSeconds map[string]float64
@@ -62,12 +63,21 @@ type reportedJob struct {
 	json  []byte
 }
 
-func (s *Summary) total() int { return s.Done + s.Skipped + s.Failed + s.Pending }
-
-func (s *Summary) add(o *Outcome) {
-	if s.causes == nil {
-		s.causes, s.stageSeconds = map[string]*cause{}, map[string]float64{}
+// NewSummary starts the summary of a run of a pipeline file.
+func NewSummary(pipeline string, settings config.Settings) *Summary {
+	return &Summary{
+		Pipeline: pipeline, Started: time.Now(),
+		causes: map[string]*cause{}, stageSeconds: map[string]float64{}, keepAll: settings.Report != "",
 	}
+}
+
+// Finish ends the summary of a run that had so many jobs.
+func (s *Summary) Finish(jobs int) {
+	s.Seconds, s.NotRun = time.Since(s.Started).Seconds(), jobs-s.Done-s.Skipped-s.Failed-s.Pending
+}
+
+// Add counts a job.
+func (s *Summary) Add(o *Outcome) {
 	*map[Status]*int{Done: &s.Done, Skipped: &s.Skipped, Failed: &s.Failed, Pending: &s.Pending}[o.Status]++
 	for _, timing := range o.Timings {
 		s.stageSeconds[timing.Stage] += timing.Seconds

@@ -18,7 +18,7 @@ type checker struct {
 	file   string // empty if the YAML came from a flag or a variable
 	flag   string // then, which one
 	base   string // the folder that paths are relative to
-	getenv func(string) (string, bool)
+	getenv Environment
 	faults diag.List
 }
 

@@ -5,7 +5,6 @@ package config
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,12 +43,16 @@ type File struct {
 	Text    []byte
 	Plugins []host.Listed
 
-	root     *yaml.Node
-	settings map[string]any
+	root        *yaml.Node
+	settings    map[string]any
+	environment Environment
 }
 
+// Environment gives the value of ${env:NAME}, as os.LookupEnv does.
+type Environment func(name string) (string, bool)
+
 // Read reads a pipeline file.
-func Read(path string) (*File, error) {
+func Read(path string, environment Environment) (*File, error) {
 	text, err := readLimited(path)
 	if err != nil {
 		return nil, err
@@ -57,16 +60,16 @@ func Read(path string) (*File, error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	return Parse(path, text, environment)
 }
 
 // Parse reads the text of a pipeline file. Its paths are relative to the folder of the absolute path.
-func Parse(path string, text []byte) (*File, error) {
+func Parse(path string, text []byte, environment Environment) (*File, error) {
 	root, err := parseYAML(path, text)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, Text: text, root: root}
+	f := &File{Path: path, Text: text, root: root, environment: environment}
 	c := f.checker()
 	if root.Kind != yaml.MappingNode {
 		c.fault(root, "config.type", "a pipeline file is a mapping with the keys input and stages").Hint = "`pipeline init` writes one"
@@ -98,7 +101,9 @@ func Parse(path string, text []byte) (*File, error) {
 	return f, nil
 }
 
-func (f *File) checker() *checker { return &checker{file: f.Path, base: filepath.Dir(f.Path), getenv: os.LookupEnv} }
+func (f *File) checker() *checker {
+	return &checker{file: f.Path, base: filepath.Dir(f.Path), getenv: f.environment}
+}
 
 // Plan checks the file's stages and overrides against the options that the engine's plugins declare.
 func (f *File) Plan(ctx context.Context, engine *job.Engine) (*Plan, error) {

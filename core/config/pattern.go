@@ -8,6 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
@@ -61,7 +62,7 @@ func (c *checker) patterns(node *yaml.Node) []Pattern {
 		if t.usesInput() {
 			c.fault(item, "config.variable", "${name} and ${dir} stand only in the options of stages")
 		}
-		patterns = append(patterns, Pattern{Text: text, Place: c.place(item), Root: files.Resolve(c.base, filepath.FromSlash(root)), Glob: glob})
+		patterns = append(patterns, Pattern{Text: text, Place: c.place(item), Root: storage.Resolve(c.base, filepath.FromSlash(root)), Glob: glob})
 	}
 	return patterns
 }

@@ -1,12 +1,15 @@
 package config
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/knadh/koanf/maps"
 
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/stage"
+	"github.com/pipeline/pipeline/core/storage"
 )
 
 // Plan is a checked pipeline.
@@ -67,6 +70,47 @@ func (s Steps) Bind() ([]job.Stage, error) {
 		}
 	}
 	return stages, nil
+}
+
+// IsRemote reports whether any option names an object.
+func (s Steps) IsRemote() (remote bool) {
+	s.Relocate(func(path string) string {
+		remote = true
+		return path
+	})
+	return remote
+}
+
+// Relocate returns the steps with the path of each object replaced.
+func (s Steps) Relocate(place func(path string) string) (moved Steps) {
+	for _, step := range s {
+		options := mapLeaves(map[string]any(step.Options), func(text string) any {
+			// A URL in any other option keeps its two slashes, and stays text.
+			if !storage.IsRemote(text) || text != filepath.Clean(text) {
+				return text
+			}
+			return place(text)
+		})
+		moved = append(moved, Step{step.Stage, options.(map[string]any)})
+	}
+	return moved
+}
+
+// OutputRoots returns, for each encode step, the folder that all its outputs are below.
+func (p *Plan) OutputRoots() []string {
+	const unknown = "\x00"
+	steps := slices.Clone(p.Steps)
+	for _, override := range p.Overrides {
+		steps = append(steps, Step{stage.Encode.Name, override.options[stage.Encode.Name]})
+	}
+	var roots []string
+	for _, step := range steps {
+		if path, ok := step.Options["path"].(template); ok && step.Stage == stage.Encode.Name {
+			fixed, _, _ := strings.Cut(path.expand(Input{Name: unknown, Dir: unknown}), unknown)
+			roots = append(roots, filepath.Dir(fixed+"name"))
+		}
+	}
+	return roots
 }
 
 // Output is a main file that a job writes.

@@ -24,8 +24,10 @@ type Settings struct {
 	Force     bool     `json:"force" doc:"Redo jobs that are up to date, and replace companions that differ."`
 	Report    string   `json:"report" format:"path" doc:"A JSON file to write, with every job's outcome."`
 	Metrics   string   `json:"metrics" format:"path" doc:"A Prometheus text file to write."`
-	State     string   `json:"state" format:"path" doc:"The file that remembers finished jobs. The default is in the user's cache folder."`
+	State     string   `json:"state" format:"path" doc:"The folder that remembers finished jobs. The default is in the user's cache, or on Temporal beside the outputs."`
 	Schedule  string   `json:"schedule" format:"cron" doc:"When pipeline schedule runs the file, in cron syntax. CRON_TZ=ZONE may lead it."`
+	Temporal  string   `json:"temporal" doc:"The address of a Temporal server, whose workers then run the jobs."`
+	TaskQueue string   `json:"task_queue" doc:"The Temporal task queue. The default is TEMPORAL_TASK_QUEUE, or pipeline."`
 	LogLevel  string   `json:"log_level" enum:"trace,debug,info,warn,error" default:"info" doc:"How much to log."`
 	LogFormat string   `json:"log_format" enum:"text,json" default:"text" doc:"The form of the log."`
 }
@@ -34,7 +36,9 @@ type Settings struct {
 type Duration time.Duration
 
 // Schema implements [option.Declarer].
-func (Duration) Schema() *option.Schema { return &option.Schema{Type: "string", Format: formatDuration} }
+func (Duration) Schema() *option.Schema {
+	return &option.Schema{Type: "string", Format: formatDuration}
+}
 
 // UnmarshalText reads a length of time.
 func (d *Duration) UnmarshalText(text []byte) error {

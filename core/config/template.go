@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pipeline/pipeline/internal/files"
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/option"
 )
 
@@ -29,7 +29,9 @@ type template struct {
 // literalTag marks a node whose text is taken as it is, such as a path on the command line.
 const literalTag = "!literal"
 
-func literal(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTag, Value: text} }
+func literal(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTag, Value: text}
+}
 
 // template reads a scalar's variables, and puts in those of the environment. $${ stands for ${.
 func (c *checker) template(node *yaml.Node) template {
@@ -88,27 +90,35 @@ func (t template) expand(in Input) string {
 		}
 	}
 	text := b.String()
-	if t.Base == "" || t.Format == option.Model && filepath.Ext(text) == "" {
+	switch {
+	case t.Format != "" && storage.IsRemote(text):
+		return filepath.Clean(text)
+	case t.Base == "" || t.Format == option.Model && filepath.Ext(text) == "":
 		return text
 	}
-	return files.Resolve(quote(t.Base), text)
+	return storage.Resolve(quote(t.Base), text)
 }
 
 // expand returns a checked value with its templates made final for one input.
 func expand(value any, in Input) any {
+	return mapLeaves(value, func(t template) any { return t.expand(in) })
+}
+
+// mapLeaves copies a checked value, with each part of type T replaced.
+func mapLeaves[T any](value any, replace func(T) any) any {
 	switch value := value.(type) {
-	case template:
-		return value.expand(in)
+	case T:
+		return replace(value)
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
-			list[i] = expand(item, in)
+			list[i] = mapLeaves(item, replace)
 		}
 		return list
 	case map[string]any:
 		object := make(map[string]any, len(value))
 		for key, item := range value {
-			object[key] = expand(item, in)
+			object[key] = mapLeaves(item, replace)
 		}
 		return object
 	}
@@ -116,18 +126,10 @@ func expand(value any, in Input) any {
 }
 
 // usesInput reports whether a checked value holds ${name} or ${dir}.
-func usesInput(value any) bool {
-	switch value := value.(type) {
-	case template:
-		return value.usesInput()
-	case []any:
-		return slices.ContainsFunc(value, usesInput)
-	case map[string]any:
-		for _, item := range value {
-			if usesInput(item) {
-				return true
-			}
-		}
-	}
-	return false
+func usesInput(value any) (uses bool) {
+	mapLeaves(value, func(t template) any {
+		uses = uses || t.usesInput()
+		return nil
+	})
+	return uses
 }

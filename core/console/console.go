@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/pipeline/pipeline/core/storage"
 )
 
 // Console is standard error, shared by the log, diagnostics and a progress bar.
@@ -79,5 +81,5 @@ func Path(path string) string {
 	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
 		path = relative
 	}
-	return Printable(path)
+	return Printable(storage.URL(path))
 }

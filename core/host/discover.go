@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/pipeline/pipeline/internal/files"
 )
 
 const (
@@ -89,22 +87,12 @@ func (l Listed) checkPin() error {
 	return nil
 }
 
-// Fingerprint changes when this executable or any plugin file does. It starts and reads nothing.
-func (h *Host) Fingerprint() (string, error) {
-	executable, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	// The executable's path is left out: `go run` may give the same program a new one.
-	self, err := files.Stamp(executable)
-	if err != nil {
-		return "", err
-	}
-	fmt.Fprintln(hash, self.GetSize(), self.GetModifiedUnixNanos())
+// Executables returns the paths of this program and of every plugin. It starts none of them.
+func (h *Host) Executables() ([]string, error) {
+	self, err := os.Executable()
+	paths := []string{self}
 	for _, file := range slices.Concat(h.listed, discover(h.listed)) {
-		stamp, _ := files.Stamp(file.Path) // a broken plugin counts as empty, and fails only the jobs that need it
-		fmt.Fprintf(hash, "%q %q %d %d\n", file.Path, file.SHA256, stamp.GetSize(), stamp.GetModifiedUnixNanos())
+		paths = append(paths, file.Path)
 	}
-	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
+	return paths, err
 }

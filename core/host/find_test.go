@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ func TestFindStartsNothingForABuiltin(t *testing.T) {
 	f := newFixture(t)
 	marker := filepath.Join(f.temp, "started")
 	script(t, f.plugins, "other", "touch "+marker)
-	_, err := f.Fingerprint()
+	_, err := f.Executables()
 	must(t, err)
 	p, err := f.Find(t.Context(), named("actor"))
 	must(t, err)
@@ -138,22 +139,15 @@ func TestPins(t *testing.T) {
 	wantFault(t, err, codeStart, "pins "+pin)
 }
 
-func TestFingerprintFollowsPluginFiles(t *testing.T) {
-	folder := t.TempDir()
-	f := newFixture(t, Listed{Path: filepath.Join(folder, filePrefix+"listed")})
-	seen := map[string]bool{}
-	for i, change := range []func(){
-		func() {},
-		func() { script(t, folder, "listed", "") },
-		func() { script(t, f.plugins, "found", "") },
-		func() { script(t, f.plugins, "found", "longer") },
-	} {
-		change()
-		first, err := f.Fingerprint()
-		must(t, err)
-		if again, _ := f.Fingerprint(); again != first || seen[first] {
-			t.Errorf("change %d: the fingerprint is unsteady or is an old one", i)
-		}
-		seen[first] = true
+func TestExecutablesNamesTheProgramAndEveryPlugin(t *testing.T) {
+	listed := filepath.Join(t.TempDir(), filePrefix+"listed")
+	f := newFixture(t, Listed{Path: listed})
+	script(t, f.plugins, "found", "")
+	self, err := os.Executable()
+	must(t, err)
+	got, err := f.Executables()
+	must(t, err)
+	if want := []string{self, listed, filepath.Join(f.plugins, filePrefix+"found")}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -29,13 +29,7 @@ func (j *Job) do(c call) (*pluginpb.Result, diag.List, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var reported int64
-	result, err := c.plugin.Call(j.ctx, c.method, request, func(total int64) {
-		if j.spec.Progress != nil && total > reported {
-			j.spec.Progress(total - reported)
-			reported = total
-		}
-	})
+	result, err := j.send(c, request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,6 +38,25 @@ func (j *Job) do(c call) (*pluginpb.Result, diag.List, error) {
 		j.locate(&diagnostics[i], c, result)
 	}
 	return result, diagnostics, j.noteFiles(result)
+}
+
+// send repeats a call until the job's source has all the files that the plugin wants.
+func (j *Job) send(c call, request *pluginpb.Request) (*pluginpb.Result, error) {
+	for {
+		var reported int64
+		result, err := c.plugin.Call(j.ctx, c.method, request, func(total int64) {
+			if j.spec.Progress != nil && total > reported {
+				j.spec.Progress(total - reported)
+				reported = total
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		if again, err := j.fetch(pathsOf(result.GetRead()), result.GetSearched()...); err != nil || !again {
+			return result, err
+		}
+	}
 }
 
 // must makes a call, and fails on any diagnostic that is worse than a warning.

@@ -59,6 +59,10 @@ func (e *Engine) NewWorkspace() (string, error) {
 		if parent, e.startErr = filepath.Abs(os.TempDir()); e.startErr != nil {
 			return
 		}
+		// Plugins may report a file by its real name, which must still be seen to lie in here.
+		if parent, e.startErr = filepath.EvalSymlinks(parent); e.startErr != nil {
+			return
+		}
 		if err := tempdir.Sweep(parent, workspacePrefix, nil); err != nil {
 			e.Log.Warn("cannot remove the workspace of a killed run", "error", err)
 		}

@@ -19,6 +19,9 @@ import (
 // Reads records that the job is about to read the file at an absolute path. The job fails if the
 // file changes before it ends, and a batch redoes it when the file changes later.
 func (j *Job) Reads(path string) error {
+	if _, err := j.fetch([]string{path}); err != nil {
+		return err
+	}
 	file, err := files.Stamp(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return missing(path)
@@ -31,6 +34,9 @@ func (j *Job) Reads(path string) error {
 // Glob returns the files that match an absolute pattern, and records them as [Job.Reads] does.
 func (j *Job) Glob(pattern string) ([]string, error) {
 	folder := filepath.VolumeName(pattern) + string(filepath.Separator)
+	if _, err := j.fetch(nil, &pluginpb.Search{Folder: folder, Pattern: pattern}); err != nil {
+		return nil, err
+	}
 	found, err := files.Search(folder, pattern)
 	if err != nil {
 		return nil, err
@@ -97,19 +103,19 @@ func (j *Job) noteRead(file *pluginpb.File) error {
 
 // isOwn reports whether a path is in the job's workspace or staging, by whatever name.
 func (j *Job) isOwn(path string) bool {
-	if isBelow(j.workspace, path) {
-		return true
-	}
-	for dir := path; len(j.outputs.Outputs) > 0 && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if publish.IsHidden(filepath.Base(dir)) {
-			return true
-		}
-	}
-	return false
+	return j.inWorkspace(path) || len(j.outputs.Outputs) > 0 && publish.IsStaged(path)
 }
 
-func isBelow(folder, path string) bool {
-	return strings.HasPrefix(filepath.Clean(path), folder+string(filepath.Separator))
+func (j *Job) inWorkspace(path string) bool {
+	return strings.HasPrefix(filepath.Clean(path), j.workspace+string(filepath.Separator))
+}
+
+// fetch brings files from the job's source, and reports whether any were missing.
+func (j *Job) fetch(read []string, searched ...*pluginpb.Search) (bool, error) {
+	if j.spec.Source == nil {
+		return false, nil
+	}
+	return j.spec.Source.Fetch(j.ctx, read, searched)
 }
 
 // checkUnchanged fails if an input is not as it was when it was first read. References are lazy,
@@ -134,7 +140,7 @@ func (j *Job) confine(refs []ir.NamedRef) error {
 	scratch := map[string]*pluginpb.File{}
 	for _, ref := range refs {
 		file := j.read[ref.Path]
-		if file == nil && isBelow(j.workspace, ref.Path) {
+		if file == nil && j.inWorkspace(ref.Path) {
 			if file = scratch[ref.Path]; file == nil {
 				file, _ = files.Stamp(ref.Path) // a file that is not there is refused below
 				scratch[ref.Path] = file

@@ -29,6 +29,14 @@ type Spec struct {
 	WeightsOptional bool
 	// Progress, if not nil, is told of each lot of bytes that the job handles.
 	Progress func(bytes int64)
+	// Source, if not nil, supplies input files that are not on this machine yet.
+	Source Source
+}
+
+// Source brings files to where a job looks for them.
+type Source interface {
+	// Fetch brings what was read or looked for, and reports whether any of it was missing.
+	Fetch(ctx context.Context, read []string, searched []*pluginpb.Search) (bool, error)
 }
 
 // Stage is one step of a job.

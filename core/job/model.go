@@ -57,7 +57,9 @@ func (j *Job) History() []Step { return j.history }
 // Model returns the model as it now stands.
 func (j *Job) Model() *Model { return j.history[len(j.history)-1].Model }
 
-func (j *Job) advance(m *Model, effect Effect) { j.history = append(j.history, Step{j.stage, m, effect}) }
+func (j *Job) advance(m *Model, effect Effect) {
+	j.history = append(j.history, Step{j.stage, m, effect})
+}
 
 // adopt takes in a model's wire form, if its references stay within the job's files.
 func (j *Job) adopt(wire []byte) (*Model, error) {

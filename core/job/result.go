@@ -39,9 +39,11 @@ type Timing struct {
 func (r *Result) Failed() bool { return r.Diagnostics.Fails() }
 
 // ReadPaths returns the paths of the files that the job read.
-func (r *Result) ReadPaths() []string {
-	paths := make([]string, len(r.Read))
-	for i, file := range r.Read {
+func (r *Result) ReadPaths() []string { return pathsOf(r.Read) }
+
+func pathsOf(files []*pluginpb.File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
 		paths[i] = file.GetPath()
 	}
 	return paths

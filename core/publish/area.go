@@ -12,11 +12,16 @@ import (
 	"github.com/pipeline/pipeline/core/tempdir"
 )
 
-// hiddenPrefix starts the name of all that publishing keeps in an output folder.
-const hiddenPrefix = ".pipeline-"
+// HiddenPrefix starts the name of all that publishing keeps in an output folder.
+const HiddenPrefix = ".pipeline-"
 
 // IsHidden reports whether a file or folder name is one of publishing's own.
-func IsHidden(name string) bool { return strings.HasPrefix(name, hiddenPrefix) }
+func IsHidden(name string) bool { return strings.HasPrefix(name, HiddenPrefix) }
+
+// IsStaged reports whether a path leads through one of publishing's own folders.
+func IsStaged(path string) bool {
+	return strings.Contains(path, string(filepath.Separator)+HiddenPrefix)
+}
 
 // area is this run's staging in one output folder. It lasts while any output is staged there.
 type area struct {
@@ -28,7 +33,7 @@ type area struct {
 
 // stagingRoot holds the areas of one user's runs, so that finding them does not list a large folder.
 func stagingRoot(folder string) string {
-	return filepath.Join(folder, hiddenPrefix+"staging-"+strconv.Itoa(os.Geteuid()))
+	return filepath.Join(folder, HiddenPrefix+"staging-"+strconv.Itoa(os.Geteuid()))
 }
 
 func (p *Publisher) enter(folder string) (*area, error) {
@@ -58,7 +63,7 @@ func (p *Publisher) newStaging(folder string) (dir *tempdir.Dir, err error) {
 			p.made[missing] = true
 		}
 		if err = os.MkdirAll(stagingRoot(folder), 0o777); err == nil {
-			dir, err = tempdir.New(stagingRoot(folder), "")
+			dir, err = tempdir.New(stagingRoot(folder), p.Owner)
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
 			break

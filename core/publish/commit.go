@@ -140,7 +140,7 @@ func lockFolders(areas []*area) (unlock func(), err error) {
 	return unlock, nil
 }
 
-func folderLock(folder string) string { return filepath.Join(folder, hiddenPrefix+"lock") }
+func folderLock(folder string) string { return filepath.Join(folder, HiddenPrefix+"lock") }
 
 // Mend completes and clears what killed runs left in an output folder.
 func Mend(folder string) error {
@@ -156,6 +156,12 @@ func Mend(folder string) error {
 	defer lock.Release()
 	defer os.Remove(stagingRoot(folder))
 	return sweep(folder)
+}
+
+// Revoke takes away the staging in a folder of the publishers with this owner, alive or not. One
+// that was given up for lost can then publish nothing that it had staged.
+func Revoke(folder, owner string) error {
+	return tempdir.Seize(stagingRoot(folder), owner, replayJournal)
 }
 
 func sweep(folder string) error { return tempdir.Sweep(stagingRoot(folder), "", replayJournal) }

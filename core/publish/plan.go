@@ -12,6 +12,17 @@ import (
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
+// ErrInput is the refusal to replace an input.
+func ErrInput(path string) error {
+	return diag.Errorf("publish.input", "%s is an input, and no input is ever replaced", path).WithHint("write to another name or folder")
+}
+
+// ErrCompanion is the refusal to replace a file that the user did not name.
+func ErrCompanion(path, main string) error {
+	return diag.Errorf("publish.companion", "%s exists and differs from the companion that %s needs", path, main).
+		WithHint("pass --force to replace it, or write to another name")
+}
+
 // existing describes the file that an output would replace, or is nil if there is none.
 func (t *Transaction) existing(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
@@ -23,10 +34,15 @@ func (t *Transaction) existing(path string) (fs.FileInfo, error) {
 	case !info.Mode().IsRegular():
 		return nil, diag.Errorf("publish.not-a-file", "%s exists and is not a regular file", path).WithHint("name a file to write")
 	case t.IsInput != nil && t.IsInput(path, info):
-		return nil, diag.Errorf("publish.input", "%s is an input, and no input is ever replaced", path).
-			WithHint("write to another name or folder")
+		return nil, ErrInput(path)
 	}
 	return info, nil
+}
+
+// Check reports why the transaction could not be published now, if it could not.
+func (t *Transaction) Check() error {
+	_, err := t.plan()
+	return err
 }
 
 // plan returns the renames that publish the transaction, or why it may not be published.
@@ -48,7 +64,7 @@ func (t *Transaction) plan() (*entry, error) {
 			return nil, err
 		}
 		old, err := t.existing(o.target)
-		if err != nil && sameContent(o.Staged(), o.target) {
+		if err != nil && SameContent(o.Staged(), o.target) {
 			old, err = os.Stat(o.target) // the same bytes destroy nothing
 		}
 		if err != nil {
@@ -59,7 +75,7 @@ func (t *Transaction) plan() (*entry, error) {
 			leaving = append([]string{o.target}, leaving...)
 		}
 		for i, path := range leaving {
-			out = append(out, rename{path, filepath.Join(o.Staging, fmt.Sprintf("%sold-%d", hiddenPrefix, i))})
+			out = append(out, rename{path, filepath.Join(o.Staging, fmt.Sprintf("%sold-%d", HiddenPrefix, i))})
 		}
 		in = append(append(in, companions...), rename{o.Staged(), o.target})
 		e.Staging = append(e.Staging, o.Staging)
@@ -77,7 +93,7 @@ func (t *Transaction) planCompanions(o *Output, claimed map[string]bool) (in []r
 	}
 	for _, path := range o.Paths()[1:] {
 		staged := filepath.Join(o.Staging, filepath.Base(path))
-		if sameContent(staged, path) {
+		if SameContent(staged, path) {
 			continue
 		}
 		old, err := t.existing(path)
@@ -85,8 +101,7 @@ func (t *Transaction) planCompanions(o *Output, claimed map[string]bool) (in []r
 			return nil, nil, err
 		}
 		if old != nil && !t.Force && !t.owns(path) {
-			return nil, nil, diag.Errorf("publish.companion", "%s exists and differs from the companion that %s needs", path, o.Written[0]).
-				WithHint("pass --force to replace it, or write to another name")
+			return nil, nil, ErrCompanion(path, o.Written[0])
 		}
 		if old != nil {
 			_ = os.Chmod(staged, old.Mode().Perm())
@@ -108,7 +123,8 @@ func (t *Transaction) planCompanions(o *Output, claimed map[string]bool) (in []r
 
 func (t *Transaction) owns(path string) bool { return t.Owned != nil && t.Owned(path) }
 
-func sameContent(a, b string) bool {
+// SameContent reports whether two files hold the same bytes.
+func SameContent(a, b string) bool {
 	var sections [2]*io.SectionReader
 	for i, path := range []string{b, a} {
 		info, err := os.Stat(path)

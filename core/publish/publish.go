@@ -8,12 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 )
 
 // Publisher stages and commits the outputs of one run. It is safe for concurrent use.
 type Publisher struct {
+	// Owner, if set before the first use, marks this run's staging for [Revoke].
+	Owner string
+
 	mu    sync.Mutex
 	areas map[string]*area // by output folder
 	made  map[string]bool  // folders that this run created and has published nothing in
@@ -84,6 +88,18 @@ func (t *Transaction) Stage(path string) (*Output, error) {
 	t.Outputs = append(t.Outputs, o)
 	o.Staging = filepath.Join(o.area.dir.Path, strconv.FormatInt(o.area.serial.Add(1), 10))
 	return o, os.Mkdir(o.Staging, 0o700)
+}
+
+// Split moves the outputs for which take is true to a transaction of their own.
+func (t *Transaction) Split(take func(*Output) bool) *Transaction {
+	taken := t.publisher.Begin()
+	t.Outputs = slices.DeleteFunc(t.Outputs, func(o *Output) bool {
+		if take(o) {
+			taken.Outputs = append(taken.Outputs, o)
+		}
+		return take(o)
+	})
+	return taken
 }
 
 // Discard removes all that is still staged.

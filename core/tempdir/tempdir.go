@@ -46,21 +46,37 @@ func (d *Dir) Remove() error {
 // Sweep removes this user's folders in parent that start with prefix and that no process holds.
 // Rescue, if not nil, is first given each one, and keeps it by failing.
 func Sweep(parent, prefix string, rescue func(path string) error) error {
+	return each(parent, prefix, func(path string) error { return sweepOne(path, rescue) })
+}
+
+// Seize is [Sweep] for folders that a process may still hold.
+func Seize(parent, prefix string, rescue func(path string) error) error {
+	return each(parent, prefix, func(path string) error {
+		if err := rescue(path); err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(path), os.RemoveAll(path+lockSuffix))
+	})
+}
+
+// each visits this user's folders, and the locks whose folders are gone.
+func each(parent, prefix string, visit func(path string) error) error {
 	entries, _ := os.ReadDir(parent) // what cannot be listed cannot be swept
 	var failures error
 	for _, entry := range entries {
 		name, isLock := strings.CutSuffix(entry.Name(), lockSuffix)
-		if isLock && strings.HasPrefix(name, prefix) {
-			failures = errors.Join(failures, sweepOne(filepath.Join(parent, name), rescue))
+		if !isLock || !strings.HasPrefix(name, prefix) {
+			continue
+		}
+		path := filepath.Join(parent, name)
+		if info, err := os.Lstat(path); err != nil || info.IsDir() && isMine(info) {
+			failures = errors.Join(failures, visit(path))
 		}
 	}
 	return failures
 }
 
 func sweepOne(path string, rescue func(path string) error) error {
-	if info, err := os.Lstat(path); err == nil && (!info.IsDir() || !isMine(info)) {
-		return nil
-	}
 	lock, _ := TryAcquire(path + lockSuffix) // an error means that it is another user's, or gone
 	if lock == nil {
 		return nil
