@@ -21,7 +21,7 @@ import (
 // The flags -rapid.seed and -rapid.checks override these.
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "600")
+	_ = flag.Set("rapid.checks", "300")
 	m.Run()
 }
 

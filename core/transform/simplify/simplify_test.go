@@ -176,6 +176,7 @@ func TestWeightsThatBeginAlikeStayApart(t *testing.T) {
 
 func TestUnreadableWeightsFail(t *testing.T) {
 	env, b, _ := onDisk(t)
+	env.Store.Close() // new weights then go to another file
 	if err := os.Truncate(b.Initializers()[0].Const.Ref.Path, 20000); err != nil {
 		t.Fatal(err)
 	}
