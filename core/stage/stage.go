@@ -22,6 +22,8 @@ var All = []*Definition{
 	Extract,
 	Rename,
 	Metadata,
+	Opset,
+	Shapes,
 	Encode,
 	Verify,
 }

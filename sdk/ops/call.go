@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
@@ -26,6 +27,8 @@ func faultf(code, format string, args ...any) fault {
 }
 
 func (f fault) Error() string { return f.message }
+
+func (f fault) diagnostic() diag.Diagnostic { return diag.Unrunnablef(f.code, "%s", f.message).WithHint(f.hint) }
 
 // call is one node as its rule sees it.
 //

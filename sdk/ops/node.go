@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 
+	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
@@ -25,15 +26,18 @@ var ErrUnknown = errors.New("it depends on a value that is known only when the m
 
 // InferNode returns what follows about a node's outputs from what is known of its inputs, of which
 // there is one for each of the node's. An operator with no rule, or with subgraphs, gives unknown
-// shapes. The error says how the node is malformed, without naming it.
+// shapes. The error is a [diag.List] that says how the node is malformed, without naming it.
 func InferNode(n *ir.Node, opsets ir.Opsets, inputs []Info) ([]Info, error) {
 	c := &call{node: n, sig: Lookup(n.Domain, n.Op, opsets.Version(n.Domain)), in: inputs}
 	c.reset()
 	if c.sig == nil {
 		return c.out, nil
 	}
-	return c.out, errors.Join(mapped(c.infer(), func(f fault) error { return f })...)
+	return c.out, diag.List(mapped(c.infer(), fault.diagnostic)).Err()
 }
+
+// IsShapeFault reports whether a diagnostic from this package depends on shapes, and not just on the node and its types.
+func IsShapeFault(d diag.Diagnostic) bool { return d.Code == codeShape }
 
 // infer checks the node against its signature and applies its rule.
 func (c *call) infer() []fault {

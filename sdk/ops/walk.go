@@ -189,7 +189,7 @@ func (w *walker) report(item string, f fault) {
 	if w.arguments != nil && f.code != codeShape && f.code != codeType {
 		return
 	}
-	w.faults = append(w.faults, diag.Unrunnablef(f.code, "%s", f.message).About(item+w.within).WithHint(f.hint))
+	w.faults = append(w.faults, f.diagnostic().About(item+w.within))
 }
 
 // define records a value, with as much of its declaration as the walk believes.
