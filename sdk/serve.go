@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -32,6 +36,8 @@ func Serve(format *Format) {
 			format.Name, format.Name)
 		os.Exit(2)
 	}
+	// A handshake that no one is left to read must not end the process before it has tidied up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go exitWithRuntime(os.Stdin)
 	ballast := make([]byte, ballastSize)
 	plugin.Serve(&plugin.ServeConfig{
@@ -41,23 +47,32 @@ func Serve(format *Format) {
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, DisableTime: true}),
 	})
 	runtime.KeepAlive(ballast)
+	exit(1) // it could not listen, and has said why
 }
 
 // exitWithRuntime waits for the end of a pipe that only the runtime holds open. The system closes
 // it however the runtime ends.
 func exitWithRuntime(lifeline io.Reader) {
 	_, _ = io.Copy(io.Discard, lifeline) // an error ends it too
-	// The folder is still there only if the runtime died before it had connected.
-	if folder := os.Getenv(plugin.EnvUnixSocketDir); folder != "" {
+	exit(0)
+}
+
+// exit removes the socket's folder, which is still there if the runtime died before it had connected.
+func exit(code int) {
+	folder := os.Getenv(plugin.EnvUnixSocketDir)
+	// The socket may be made between the listing and the removal, so there is more than one try.
+	for try := 0; try < 3 && folder != ""; try++ {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
-			if entry.Type() == os.ModeSocket {
+			if strings.HasPrefix(entry.Name(), "plugin") {
 				_ = os.Remove(filepath.Join(folder, entry.Name()))
 			}
 		}
-		_ = os.Remove(folder)
+		if err := os.Remove(folder); err == nil || errors.Is(err, fs.ErrNotExist) {
+			break
+		}
 	}
-	os.Exit(0)
+	os.Exit(code)
 }
 
 func newGRPCServer(options []grpc.ServerOption) *grpc.Server {

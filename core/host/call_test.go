@@ -211,6 +211,22 @@ func TestAKilledRunLeavesNothing(t *testing.T) {
 	wantEmpty(t, temp)
 }
 
+func TestAPluginWhoseRunDiedBeforeConnectingTidiesUp(t *testing.T) {
+	temp := shortTempDir(t)
+	for range 10 {
+		folder := filepath.Join(temp, "sockets")
+		must(t, os.Mkdir(folder, 0o700))
+		reader, writer, err := os.Pipe()
+		must(t, err)
+		must(t, reader.Close())
+		orphan := exec.Command(os.Args[0], "serve", "actor")
+		orphan.Env, orphan.Stdout = append(os.Environ(), "PIPELINE_PLUGIN=format", "PLUGIN_UNIX_SOCKET_DIR="+folder), writer
+		_ = orphan.Run() // it fails if the folder goes before it listens
+		must(t, writer.Close())
+		wantEmpty(t, temp)
+	}
+}
+
 func TestAPluginRunByHandSaysWhatItIs(t *testing.T) {
 	out, err := exec.Command(os.Args[0], "serve", "actor").CombinedOutput()
 	if err == nil || !strings.Contains(string(out), `the "actor" format plugin for pipeline`) {
