@@ -70,6 +70,7 @@ type reading struct {
 	flags           *inputFlags
 	path            string
 	weightsOptional bool // the command only looks at the model
+	sharedOptions   bool // the flags serve another model too
 }
 
 // withModel decodes a model and calls use with its job, whose Model and Store last until use returns.
@@ -82,7 +83,7 @@ func (a *app) withModel(cmd *cobra.Command, engine *job.Engine, r reading, use f
 	if err != nil {
 		return err
 	}
-	spec.WeightsOptional = r.weightsOptional
+	spec.WeightsOptional, spec.SharedOptions = r.weightsOptional, r.sharedOptions
 	spec.Stages = append(spec.Stages, job.Stage{Name: cmd.Name(), Run: use})
 	return a.finish(cmd.Context(), engine.Run(cmd.Context(), spec))
 }

@@ -38,6 +38,9 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.convertCommand(),
 		a.validateCommand(),
+		a.inspectCommand(),
+		a.diffCommand(),
+		a.graphCommand(),
 		a.evalCommand(),
 		a.runCommand(),
 		a.scheduleCommand(),

@@ -86,6 +86,9 @@ func (j *Job) ownerOf(m *Model) (*host.Plugin, error) {
 // refuseStrays fails on decode options that mean nothing for this input. A batch of several
 // formats may carry those that only say how to read another format's files.
 func (j *Job) refuseStrays(strays Options, plugin *host.Plugin, m *Model) error {
+	if j.spec.SharedOptions {
+		return nil
+	}
 	var faults diag.List
 	for _, name := range slices.Sorted(maps.Keys(strays)) {
 		if j.spec.Batched {

@@ -25,6 +25,8 @@ type Spec struct {
 	Force bool
 	// Batched says that the stages serve many inputs, which may be of several formats.
 	Batched bool
+	// SharedOptions says that decode options which do not apply to the input are meant for another one.
+	SharedOptions bool
 	// WeightsOptional says that the stages only look at the model.
 	WeightsOptional bool
 	// Progress, if not nil, is told of each lot of bytes that the job handles.

@@ -148,6 +148,9 @@ func (a *Attribute) Sparses() []*SparseTensor { return a.held().sparses }
 // Graph returns the attribute's graph.
 func (a *Attribute) Graph() *Graph { return a.held().graph }
 
+// Graphs returns the attribute's list of graphs.
+func (a *Attribute) Graphs() []*Graph { return a.held().graphs }
+
 // ValueType returns the type that the attribute holds as its value.
 func (a *Attribute) ValueType() *Type { return typeFromProto(a.Source().GetTp()) }
 
