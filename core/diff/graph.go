@@ -25,6 +25,12 @@ func (c *comparison) graphs(scope string, a, b *ir.Graph) {
 	c.ends(scope+"input", fed(a), fed(b))
 	c.nodes(scope, a, b, nodes)
 	c.ends(scope+"output", a.Outputs(), b.Outputs())
+	if !c.weightless {
+		c.weights(scope, a, b)
+	}
+}
+
+func (c *comparison) weights(scope string, a, b *ir.Graph) {
 	for _, v := range a.Initializers() {
 		item, w := fmt.Sprintf("%sweight %q", scope, v.Name()), c.partners[v]
 		if c.both(item, true, w != nil) {
@@ -120,6 +126,8 @@ func (c *comparison) node(item string, a, b *ir.Node) {
 // wiring notes that two places read values which do not correspond.
 func (c *comparison) wiring(item, aspect string, a, b *ir.Value) {
 	switch {
+	case c.weightless && isWeight(a) && isWeight(b):
+		c.text(item, aspect, typeText(a.Const), typeText(b.Const))
 	case a == nil && b == nil, b != nil && c.partners[a] == b:
 	case a != nil && b != nil && !a.IsDefined() && !b.IsDefined() && a.Name() == b.Name():
 	default:

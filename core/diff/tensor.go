@@ -50,7 +50,7 @@ func commensurable(a, b *ir.Tensor) bool {
 // tensors compares two tensors, which may be nil. The prefix goes in front of each aspect.
 func (c *comparison) tensors(item, prefix string, a, b *ir.Tensor) {
 	c.text(item, prefix+"type", typeText(a), typeText(b))
-	if c.err != nil || c.weightless || !commensurable(a, b) {
+	if c.err != nil || !commensurable(a, b) {
 		return
 	}
 	for _, t := range []*ir.Tensor{a, b} {

@@ -101,7 +101,7 @@ func (s *Survey) addCosts(r *Report) {
 		for _, part := range s.parts[n] {
 			count += costs.of(part)
 		}
-		if math.IsNaN(count) || count > math.MaxInt64 {
+		if s.skipped[n] || math.IsNaN(count) || count > math.MaxInt64 {
 			r.Uncounted++
 		} else {
 			r.Layers[i].MultiplyAdds, total = &count, total+count
@@ -121,8 +121,8 @@ func (s *Survey) parameters(n *ir.Node) (count int64) {
 		}
 	}
 	for _, part := range s.parts[n] {
-		for _, v := range part.Inputs() {
-			if s.absent[v] {
+		for i, v := range part.Inputs() {
+			if s.absent[v] && slices.Index(part.Inputs(), v) == i {
 				count += elements(v.Type)
 			}
 		}

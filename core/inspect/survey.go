@@ -7,11 +7,8 @@ package inspect
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
-	"github.com/pipeline/pipeline/core/job"
-	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
 )
@@ -22,44 +19,13 @@ type Survey struct {
 
 	standard *ir.Model               // the model itself, its lowering, or nil if it has none
 	parts    map[*ir.Node][]*ir.Node // the standard nodes that compute each of the main graph's
+	skipped  map[*ir.Node]bool       // the nodes that could not be lowered, and those after them
 	absent   map[*ir.Value]bool      // the standard inputs that stand for weights which were not given
 }
 
-// Open surveys a job's model. One that cannot be lowered gets a warning, and no shapes.
-func Open(j *job.Job) (*Survey, error) {
-	own, err := j.Model().Parse()
-	if err != nil {
-		return nil, err
-	}
-	if j.Model().Dialect() == ir.Standard {
-		return New(own, own), nil
-	}
-	switch lowered, err := j.Standard(j.Model()); {
-	case context.Cause(j.Context()) != nil:
-		return nil, context.Cause(j.Context())
-	case err != nil:
-		return New(own, nil), j.Report(noShapes(err))
-	case lowered == j.Model():
-		return New(own, nil), nil
-	default:
-		standard, err := lowered.Parse()
-		if err != nil {
-			return nil, err
-		}
-		return New(own, standard), nil
-	}
-}
-
-// noShapes turns the first reason why a model cannot be lowered into a warning.
-func noShapes(err error) diag.Diagnostic {
-	faults := diag.From(err, "")
-	reason := faults[max(slices.IndexFunc(faults, diag.Diagnostic.Fails), 0)]
-	return diag.Warningf("inspect.no-shapes", "shapes and multiply-adds are not known: %s", reason.Message).At(reason.Place).WithHint(reason.Hint)
-}
-
-// New surveys a model, given its form in standard operators, which may be the same model or nil.
-func New(own, standard *ir.Model) *Survey {
-	s := &Survey{Model: own, standard: standard, parts: map[*ir.Node][]*ir.Node{}, absent: map[*ir.Value]bool{}}
+// newSurvey surveys a model, given its form in standard operators, which may be the same model or nil.
+func newSurvey(own, standard *ir.Model, skipped map[*ir.Node]bool) *Survey {
+	s := &Survey{Model: own, standard: standard, skipped: skipped, parts: map[*ir.Node][]*ir.Node{}, absent: map[*ir.Value]bool{}}
 	for _, v := range own.Graph.Initializers() {
 		if v.Const != nil {
 			v.Type = v.Const.Type()
@@ -94,7 +60,7 @@ func (s *Survey) carryBack() {
 	}
 	delete(nodes, "")
 	for v := range s.Model.Graph.Values() {
-		if same := values[v.Name()]; same != nil && v.Const == nil {
+		if same := values[v.Name()]; same != nil && v.Const == nil && v.Producer() == nil {
 			v.Type = cmp.Or(same.Type, v.Type)
 		}
 	}
@@ -106,7 +72,7 @@ func (s *Survey) carryBack() {
 				same = named.Output(0)
 			}
 			switch {
-			case v == nil:
+			case v == nil || s.skipped[n]:
 			case same != nil:
 				v.Type, s.parts[n] = cmp.Or(same.Type, v.Type), appendSources(s.parts[n], same, taken)
 			case (n.Op == "Split" || n.Op == "Dropout") && n.Input(0) != nil: // Caffe's, which lower to nothing

@@ -64,6 +64,9 @@ func (r *Report) writeSummary(t table) {
 	for _, v := range r.Outputs {
 		t.row("output", v.Name+": "+v.Type)
 	}
+	if r.Parameters == 0 && r.MultiplyAdds == nil {
+		return // it is no neural network, or nothing is known of it
+	}
 	t.row("parameters", humanize.Comma(r.Parameters))
 	t.row("weights", humanize.Bytes(uint64(r.WeightBytes)))
 	if r.MultiplyAdds != nil && r.Uncounted > 0 {

@@ -31,9 +31,9 @@ func rankBoxes(count int, wires []Wire) []int {
 			ranks[lower] = max(ranks[lower], ranks[box]+1)
 		}
 	}
-	// A box sinks as far as it can, if that makes the wires no longer in all.
+	// A box sinks as far as it can, if that makes the wires shorter in all.
 	for _, box := range slices.Backward(order) {
-		if len(below[box]) > 0 && len(below[box]) >= above[box] {
+		if len(below[box]) > above[box] {
 			ranks[box] = ranks[slices.MinFunc(below[box], func(a, b int) int { return ranks[a] - ranks[b] })] - 1
 		}
 	}

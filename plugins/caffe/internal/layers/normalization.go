@@ -86,16 +86,17 @@ func (l *layer) normalized(s statistics) *ir.Value {
 		centred, variance := l.moments(x, append([]int64{0}, emit.Span(2, rank)...))
 		return l.perChannel(l.Op("Div", centred, l.Op("Sqrt", l.Op("Add", variance, s.epsilon))), s.scale, s.shift)
 	}
+	mean := l.hold(s.mean, 0)
 	filled := func(w *blob, absent float32) *ir.Value {
 		switch {
 		case w != nil:
 			return l.hold(*w, 0)
 		case s.mean.source == nil:
-			return l.hold(s.mean, 0)
+			return mean // it only stands in, and a second input would be counted as more weights
 		}
 		return l.Literal(ir.Vector(repeated(absent, int(s.mean.dims[0]))...))
 	}
-	arguments := []*ir.Value{filled(s.scale, 1), filled(s.shift, 0), l.hold(s.mean, 0), l.hold(s.variance, 0)}
+	arguments := []*ir.Value{filled(s.scale, 1), filled(s.shift, 0), mean, l.hold(s.variance, 0)}
 	if rank == 1 {
 		return l.Reshape(l.Op("BatchNormalization", l.Unsqueeze(x, 1), arguments, ir.FloatAttr("epsilon", s.epsilon)), emit.Rest)
 	}
