@@ -20,7 +20,7 @@ func runnableCases(t *testing.T) (cases []corpusCase) {
 
 // convertWith converts a case to ONNX through some stages.
 func (c corpusCase) convertWith(t *testing.T, output string, stages ...string) outcome {
-	args := []string{"convert", c.Path, output}
+	args := []string{"convert", c.Path, output, "--log-level", "warn"}
 	if c.Family == "caffe" {
 		args = append(args, "--weights", c.weights(t))
 	}
