@@ -31,7 +31,7 @@ var leaveRules = map[net.Flavour]map[string]func(*converter, *net.Layer){
 }
 
 // incidentalFields choose an implementation or steer training, and never change what a net computes.
-const incidentalFields = `engine seed active color_order enable_cuda_impl algorithm_train group_start freeze_learning use_halfsize
+const incidentalFields = `engine seed active option esp color_order enable_cuda_impl algorithm_train group_start freeze_learning use_halfsize
 	connect_loss_event max_bottom_count enable_memory_stats bias_grad_scale output_contains_predictions backward_compute_type
 	cudnn_workspace_limit cudnn_worspace_allow_on_groups cudnn_enable_tensor_cores cudnn_math_override conv_algos_override
 	cudnn_convolution_algo_seeker forward_type backward_type forward_math backward_math default_forward_type
