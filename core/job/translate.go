@@ -17,6 +17,7 @@ func (m *Model) isStandard() bool { return m.Dialect() == ir.Standard }
 // dialect has no Lower is returned as it is: its nodes are then ones of a custom domain.
 func (j *Job) Standard(m *Model) (*Model, error) {
 	if m.lowered != nil {
+		m.options.markUsed()
 		return m.lowered, nil
 	}
 	owner, err := j.ownerOf(m)
@@ -48,6 +49,15 @@ func (j *Job) Runnable(m *Model) (*ir.Model, error) {
 		return nil, err
 	}
 	return m.Parse()
+}
+
+// Examine is [Job.Runnable] for a stage that only looks. What it lowers reaches no output, so
+// Lower's options do not count as used.
+func (j *Job) Examine(m *Model) (*ir.Model, error) {
+	if l := m.options; l != nil {
+		defer func(used bool) { l.used = used }(l.used)
+	}
+	return j.Runnable(m)
 }
 
 func (j *Job) translate(c call) (*Model, error) {

@@ -17,9 +17,9 @@ func setShapes(j *job.Job, o shapes.Options) error {
 	if o.Batch != nil {
 		lowering["batch"] = o.Batch
 	}
-	effect := job.Effect{Changed: len(lowering) > 0}
+	effect := job.Effect{Interface: len(lowering) > 0}
 	// A dialect's own translation bakes in no size that it is told about first.
-	if effect.Changed && j.Model().Dialect() != ir.Standard {
+	if effect.Interface && j.Model().Dialect() != ir.Standard {
 		if taken, err := j.SetLowerOptions(lowering, effect); taken || err != nil {
 			return err
 		}

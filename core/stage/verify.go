@@ -33,7 +33,7 @@ func runVerify(j *job.Job, options verify.Options) error {
 	for i, step := range history {
 		steps[i] = verify.Step{
 			Stage: step.Stage, Effect: step.Effect, Dialect: step.Model.Dialect(),
-			Load: func() (*ir.Model, error) { return j.Runnable(step.Model) },
+			Load: func() (*ir.Model, error) { return j.Examine(step.Model) },
 		}
 	}
 	report, err := verify.Run(j.Env(), steps, options)

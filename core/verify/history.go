@@ -69,21 +69,6 @@ func (h *history) candidates() []int {
 	return slices.Compact(candidates)
 }
 
-// baselineFor returns the earliest candidate that can stand in for the written model on these inputs.
-func (h *history) baselineFor(inputs arrays) (*version, error) {
-	var unfit error
-	for _, step := range h.candidates() {
-		m, err := h.open(step)
-		if err != nil {
-			return nil, err
-		}
-		if unfit = m.fits(inputs, h.outputs); unfit == nil {
-			return m, m.checkRunnable()
-		}
-	}
-	return nil, unfit
-}
-
 // open returns a step's model, ready to run on the written model's inputs.
 func (h *history) open(step int) (*version, error) {
 	if m := h.opened[step]; m != nil {
@@ -97,11 +82,14 @@ func (h *history) open(step int) (*version, error) {
 }
 
 func (h *history) prepare(m *version) error {
-	h.opened[m.step] = m
 	if h.recutAfter(m.step) {
 		m.cut(h.inputNames())
 	}
-	return m.start(h.outputs)
+	if err := m.start(h.outputs); err != nil {
+		return err
+	}
+	h.opened[m.step] = m
+	return nil
 }
 
 func (h *history) recutAfter(step int) bool {

@@ -77,7 +77,7 @@ func (v *verifier) withSeededInputs() error {
 func (s *seeder) search(sizings []sizing, guiding int, checkDependence bool) (*trial, error) {
 	guide, err := s.open(guiding)
 	if err != nil {
-		return nil, err
+		guide = s.written // newTrial reports the error, if it matters
 	}
 	failure := errNothingNew
 	for _, sizing := range sizings {
@@ -138,20 +138,6 @@ func (s *seeder) attempt(recipes map[string]recipe, checkDependence bool) (*tria
 		return nil, err
 	}
 	return t, s.checkDependence(t, others)
-}
-
-// newTrial runs the baseline.
-func (v *verifier) newTrial(inputs arrays, source string) (t *trial, err error) {
-	t = &trial{inputs: inputs, source: source}
-	if t.baseline, err = v.baselineFor(inputs); err != nil {
-		return nil, err
-	}
-	if t.want, err = t.baseline.run(inputs, t.baseline.wanted...); err != nil {
-		faults := diag.From(err, codeCannotRun)
-		faults[0].Message += " on " + v.describeInputs(t)
-		return nil, faults
-	}
-	return t, v.checkNumbers(t)
 }
 
 func hasCode(err error, code string) bool {

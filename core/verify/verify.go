@@ -110,6 +110,33 @@ type trial struct {
 	want     arrays
 }
 
+// newTrial runs the baseline, which is the earliest candidate that runs on these inputs.
+func (v *verifier) newTrial(inputs arrays, source string) (*trial, error) {
+	t := &trial{inputs: inputs, source: source}
+	var err error
+	for _, step := range v.candidates() {
+		if err = v.runBaseline(t, step); err == nil {
+			return t, v.checkNumbers(t)
+		}
+	}
+	return nil, err
+}
+
+func (v *verifier) runBaseline(t *trial, step int) (err error) {
+	if t.baseline, err = v.open(step); err != nil {
+		return err
+	}
+	if err := t.baseline.fits(t.inputs, v.outputs); err != nil {
+		return err
+	}
+	if t.want, err = t.baseline.run(t.inputs, t.baseline.wanted...); hasCode(err, codeCannotRun) {
+		faults := diag.From(err, codeCannotRun)
+		faults[0].Message += " on " + v.describeInputs(t)
+		return faults
+	}
+	return err
+}
+
 // check runs the written model on a trial's inputs and compares. It returns what that model gave.
 func (v *verifier) check(t *trial, also ...string) (arrays, error) {
 	gaps, got, err := v.measure(t, v.written, also...)

@@ -1,0 +1,20 @@
+"""Judge .npz files with numpy."""
+
+from pathlib import Path
+
+import numpy as np
+from onnx_reference import mismatch
+
+
+def check(got: Path, want: Path, tolerance: float) -> str | None:
+    """Say how the arrays that numpy reads from one file differ from those in another."""
+    ours, theirs = dict(np.load(got)), dict(np.load(want))
+    for name in ours.keys() & theirs.keys():
+        if ours[name].dtype != theirs[name].dtype:
+            return f"{name!r} is {ours[name].dtype}, not {theirs[name].dtype}"
+    return mismatch(ours, theirs, tolerance)
+
+
+def scale(source: Path, target: Path, factor: float) -> None:
+    """Write the arrays of a file, each multiplied by a factor."""
+    np.savez(target, **{name: array * factor for name, array in np.load(source).items()})
