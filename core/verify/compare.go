@@ -26,6 +26,12 @@ func (g gap) label() string {
 	return fmt.Sprintf("%q (%s)", g.name, g.note)
 }
 
+// onUnitScale measures a probability against 1, and not against the largest that there happens to be.
+func (g gap) onUnitScale() gap {
+	g.relative, g.note = g.absolute, "on a scale of 1"
+	return g
+}
+
 func unlike(format string, args ...any) gap {
 	return gap{relative: math.Inf(1), detail: fmt.Sprintf(format, args...)}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
-// roundingNoise is the least change that shows that a float32 value depends on the input.
+// roundingNoise is how much float32 arithmetic alone may move a value of 1.
 const roundingNoise = 1e-6
 
 func inconclusive(format string, args ...any) error {

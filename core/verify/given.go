@@ -114,6 +114,9 @@ func (v *verifier) checkExpected(t *trial, expected, got arrays) error {
 	if bad := v.firstBeyond(gaps); bad != nil {
 		return v.mismatch(t, *bad, file, v.blameExpected(t, arrays{bad.name: expected[bad.name]}))
 	}
+	if !slices.ContainsFunc(gaps, func(g gap) bool { return g.note != noDetections }) {
+		return inconclusive("neither %s nor the written model has any detections on %s", file, v.describeInputs(t))
+	}
 	v.passed(gaps, "those recorded in "+file)
 	for _, output := range v.outputs {
 		if expected[output] == nil {
@@ -133,12 +136,17 @@ func (v *verifier) gapsTo(expected, got arrays) ([]gap, error) {
 			continue
 		}
 		compare := comparison(inPlace)
-		if tail := v.written.tails[name]; tail.chosen {
+		tail := v.written.tails[name]
+		if tail.chosen {
 			compare = v.comparisonFor(tail, byShare)
 		}
 		g, err := compare.of(v.env, name, expected[name], got[name])
 		if err != nil {
 			return nil, err
+		}
+		// Frameworks approximate a Sigmoid to within a fixed step, however small its results are.
+		if slices.Contains(squashers, tail.final) && g.relative > v.tolerance && g.absolute > 0 && g.absolute <= roundingNoise {
+			g = g.onUnitScale()
 		}
 		gaps = append(gaps, g)
 	}

@@ -74,7 +74,7 @@ func (v *verifier) excuse(t *trial, g gap, tapped arrays, got *ir.Tensor) (gap, 
 		return again, nil
 	case v.options.Tolerance == nil && g.absolute > 0 && g.absolute <= v.tolerance:
 		// On seeded inputs a detector finds nothing, and its largest score may be 0.00001.
-		return gap{name: g.name, note: "on a scale of 1", relative: g.absolute}, nil
+		return g.onUnitScale(), nil
 	}
 	return g, nil
 }

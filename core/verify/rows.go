@@ -15,6 +15,8 @@ const (
 	maxRowWidth = 16
 )
 
+const noDetections = "no detections on either side"
+
 // row is one detection, each column divided by its scale.
 type row struct {
 	cells []float64
@@ -31,13 +33,16 @@ func asRows(tolerance float64) comparison {
 		scales := columnScales(want, got, width)
 		a, b := toRows(want, scales), toRows(got, scales)
 		total := max(len(a), len(b))
+		if total == 0 {
+			return gap{note: noDetections}
+		}
 		worst, paired := pairRows(a, b, tolerance)
 		if stray := total - paired; float64(stray) > strayShare*float64(total) {
 			return unlike("has %d detections for %d, and only %d of them match", len(b), len(a), paired)
 		} else if stray > 0 {
-			return gap{relative: worst, note: fmt.Sprintf("rows in any order, %d of %d unmatched", stray, total)}
+			return gap{relative: worst, note: fmt.Sprintf("%d rows in any order, %d of them unmatched", total, stray)}
 		}
-		return gap{relative: worst, note: "rows in any order"}
+		return gap{relative: worst, note: fmt.Sprintf("%d rows in any order", total)}
 	}
 }
 

@@ -196,6 +196,12 @@ func TestDetectionsAreComparedInAnyOrder(t *testing.T) {
 	}
 	baseline := detector(1, 10, 1)
 	run(t, pair(baseline, detector(-1, 10, 1)), Options{}).passes(`"scores" (before NonMaxSuppression)`, "rows in any order")
+	blind := detector(1, 0, 1)
+	run(t, pair(blind, blind), Options{}).passes(noDetections)
+	run(t, pair(blind, blind), Options{
+		Inputs: save(t, "in.npz", arrays{"x": ir.NewTensor([]int64{1, 30, 4}, make([]float32, 120))}),
+		Expect: save(t, "out.npz", arrays{"y": ir.NewTensor([]int64{0, 3}, []int64{})}),
+	}).fails(codeInconclusive, "has any detections")
 	run(t, pair(baseline, detector(1, 8, 1)), Options{}).fails("has 8 detections for 10")
 	run(t, pair(baseline, detector(1, 10, 2)), Options{}).fails(`"scores" (before NonMaxSuppression) has an error`)
 }
