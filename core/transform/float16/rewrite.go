@@ -18,24 +18,36 @@ func rewrite(root *ir.Graph, p *plan) (casts int) {
 		others := slices.DeleteFunc(slices.Clone(v.Uses()), func(use ir.Use) bool {
 			return p.needs[use] == needEither || (p.needs[use] == needHalf) == p.half[v]
 		})
-		var cast *ir.Value
+		var twin *ir.Value
 		switch {
 		case v.IsOutput() && v.Producer() != nil && p.halfAtEdge(v) != p.half[v]:
-			cast = p.castOutput(v)
+			twin = p.castOutput(v)
 		case len(others) > 0:
 			p.define(v, v)
-			to := precision(!p.half[v])
-			cast = transform.Derive("Cast", v.Name()+"_"+to.String(), []*ir.Value{v}, ir.IntAttr("to", int64(to)))
+			twin = p.twin(v)
 		default:
 			p.define(v, v)
-			continue
 		}
-		casts++
 		for _, use := range others {
-			use.Node.SetInput(use.Index, cast)
+			use.Node.SetInput(use.Index, twin)
+		}
+		if twin.Producer().Is("Cast") {
+			casts++
 		}
 	}
 	return casts
+}
+
+// twin returns a value in the precision that it does not have: a copy of a small constant, or a Cast.
+func (p *plan) twin(v *ir.Value) *ir.Value {
+	to := precision(!p.half[v])
+	name := v.Name() + "_" + to.String()
+	if c := p.constants[v]; c != nil && c.single.Size() < ir.RefThreshold && to == ir.Float16 && !v.Producer().Is("ConstantOfShape") {
+		copied := v.Graph().Add("Constant", name, nil, ir.TensorAttr("value", c.half))
+		v.Graph().Prepend(copied.Producer())
+		return copied
+	}
+	return transform.Derive("Cast", name, []*ir.Value{v}, ir.IntAttr("to", int64(to)))
 }
 
 func precision(half bool) ir.DataType {
