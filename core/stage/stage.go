@@ -19,6 +19,7 @@ var All = []*Definition{
 	Validate,
 	Simplify,
 	Float16,
+	Quantize,
 	Extract,
 	Rename,
 	Metadata,

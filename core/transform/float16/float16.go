@@ -33,6 +33,10 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	if err := blockers(m, o).Err(); err != nil {
 		return err
 	}
+	// One body may serve calls that need different precisions.
+	if err := transform.InlineFunctions(m); err != nil {
+		return err
+	}
 	types, faults := ops.Infer(m, env.Store)
 	if faults.Fails() {
 		return faults

@@ -31,7 +31,6 @@ const (
 type plan struct {
 	Options
 	opsets    ir.Opsets
-	functions []*ir.Function
 	types     *ops.Table
 	constants map[*ir.Value]*constant
 
@@ -46,7 +45,7 @@ type plan struct {
 
 func newPlan(m *ir.Model, types *ops.Table, constants map[*ir.Value]*constant, o Options) *plan {
 	p := &plan{
-		Options: o, opsets: m.Opsets, functions: m.Functions, types: types, constants: constants,
+		Options: o, opsets: m.Opsets, types: types, constants: constants,
 		exact: map[*ir.Value]bool{}, reach: map[*ir.Value]reach{}, needs: map[ir.Use]need{}, half: map[*ir.Value]bool{},
 		kept: map[reason][]*ir.Node{},
 	}
@@ -150,7 +149,7 @@ func (p *plan) node(n *ir.Node, worst reach, keep bool) {
 		return
 	}
 	p.kept[why] = append(p.kept[why], n)
-	if !keep && (hasWeights(n) || p.isCall(n)) {
+	if !keep && hasWeights(n) {
 		for i := range n.Inputs() {
 			p.needs[ir.Use{Node: n, Index: i}] = needWidened
 		}
@@ -158,10 +157,6 @@ func (p *plan) node(n *ir.Node, worst reach, keep bool) {
 }
 
 func (p *plan) wasSingle(v *ir.Value) bool { return isFloat32(p.types.Of(v).Type) }
-
-func (p *plan) isCall(n *ir.Node) bool {
-	return slices.ContainsFunc(p.functions, func(f *ir.Function) bool { return f.Domain == n.Domain && f.Name == n.Op })
-}
 
 // transposesBatchForMatMul finds the Transpose that, as float16, crashes the optimiser of ONNX
 // Runtime 1.24: one that moves the first axis of a MatMul's operand, when the other has fewer axes.
