@@ -28,6 +28,7 @@ var Format = &sdk.Format{
 
 	Decode: sdk.Decoder(decode),
 	Encode: sdk.Encoder(encode),
+	Raise:  sdk.Translator(raiseModel),
 
 	Validate: sdk.Validator(validate),
 	Lower:    sdk.Translator(lowerNet),

@@ -36,3 +36,6 @@ func BVLCSpelling(layerType string) string {
 func IsShared(layerType string) bool {
 	return layerType != "" && spellings()[folded(layerType)] == layerType
 }
+
+// SharedTypes returns the types for which IsShared is true.
+func SharedTypes() []string { return strings.Fields(sharedTypes) }
