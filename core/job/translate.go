@@ -100,11 +100,6 @@ func (j *Job) writable(m *Model, writer *host.Plugin, options Options) (*Model, 
 	return j.translate(call{plugin: target, method: pluginpb.Raise, model: m, options: raiseOptions})
 }
 
-// prepareRaise gives Raise the model in its plainest form.
-func (j *Job) prepareRaise(m *Model) (*Model, error) {
-	return m, j.check(m, true)
-}
-
 func (j *Job) untranslatable(m *Model, writer *host.Plugin) error {
 	what := "in a dialect that has no translation to " + writer.Description.GetWrites()[0]
 	if owner, _ := j.ownerOf(m); owner != nil && !m.isStandard() && owner.Description.GetDialect().GetDoc() != "" {

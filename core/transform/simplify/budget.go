@@ -16,6 +16,8 @@ const (
 	nodeBytes = 64
 	// All other rewrites together may add baseAllowance, and one part in allowanceShare of the weights.
 	baseAllowance, allowanceShare = 1 << 10, 50
+	// translationAllowance is the most that a protobuf file holds.
+	translationAllowance = 2 << 30
 )
 
 func budgetFor(m *ir.Model) budget {
@@ -65,7 +67,7 @@ func (s *simplifier) affordsFolding(n *ir.Node, size int64) bool {
 func (s *simplifier) shareOut(v *ir.Value) {
 	left := v.Const.Size()
 	for _, use := range v.Uses() {
-		if !isFoldable(use.Node) {
+		if !s.isFoldable(use.Node) {
 			return
 		}
 		s.infer(use.Node)

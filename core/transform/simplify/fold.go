@@ -53,9 +53,9 @@ func hasConstantInputs(n *ir.Node) bool {
 }
 
 // isFoldable is false for quantisation, which tells a runtime to compute in integers.
-func isFoldable(n *ir.Node) bool {
+func (s *simplifier) isFoldable(n *ir.Node) bool {
 	return hasConstantInputs(n) && n.Input(0) != nil && isStandard(n) && isDeterministic(n) &&
-		!n.Is("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+		(s.dequantizes || !n.Is("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"))
 }
 
 // resultBytes returns the size of a node's outputs, if all are tensors of numbers with known shapes.
@@ -76,7 +76,7 @@ func (s *simplifier) resultBytes(n *ir.Node) (size int64, ok bool) {
 
 // Mul(2, 3) → 6
 func foldConstant(s *simplifier, n *ir.Node) bool {
-	if !isFoldable(n) {
+	if !s.isFoldable(n) {
 		return false
 	}
 	size, ok := s.resultBytes(n)

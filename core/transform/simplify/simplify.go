@@ -27,12 +27,22 @@ const maxSweeps = 8
 
 // Apply simplifies the main graph and the graphs nested in it. Inputs and outputs keep their names,
 // except that initializers leave the inputs.
-func Apply(env transform.Env, m *ir.Model, o Options) error {
+func Apply(env transform.Env, m *ir.Model, o Options) error { return newSimplifier(env, m, o).apply() }
+
+// ForTranslation simplifies a model for a format that cannot compute constants: they are folded
+// however they grow, and no layer's weights are read or computed anew.
+func ForTranslation(env transform.Env, m *ir.Model) error {
+	s := newSimplifier(env, m, Options{Skip: append(WeightFolding(), duplicateWeights)})
+	s.allowance, s.dequantizes = translationAllowance, true
+	return s.apply()
+}
+
+func (s *simplifier) apply() error {
+	env, m := s.Env, s.model
 	if len(m.Training) > 0 {
 		return diag.Errorf("simplify.training", "the model has training graphs, so its initializers are not constants").
 			WithHint("export it for inference, or leave out the simplify stage")
 	}
-	s := newSimplifier(env, m, o)
 	before := transform.CountNodes(m.Graph)
 	if err := s.run(); err != nil {
 		return err
@@ -60,6 +70,8 @@ type simplifier struct {
 	rules   map[string][]namedRule // by operator, filled on demand
 	applied map[Name]int
 	err     error // the first failure to read or write weights
+
+	dequantizes bool // quantised constants are folded too
 
 	released  []*ir.Value // values that may have lost their last use
 	seen      map[uint64]*ir.Node

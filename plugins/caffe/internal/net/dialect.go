@@ -25,16 +25,16 @@ const (
 	attrDiff    = "blobs.%d.diff"    // a blob's gradient
 	attrUnknown = "blobs.%d.unknown" // the encoded fields of a blob that Caffe lacks
 
-	// Keys in the model's metadata.
+	// Keys that the model's metadata must have.
 	keyFlavour = "caffe.dialect" // a Flavour
 	keyKind    = "caffe.kind"    // kindNet or kindSolver
 	keyFields  = "caffe.fields"  // all fields but the layers, as one block of prototxt
 	keyWeights = "caffe.weights" // "true" if Net.HasWeights
 
-	// Keys in the metadata of the graph and of nodes, which say only how the file was written.
-	keyLayout  = "pipeline.source.layout"  // see layout.go; optional
-	keyBinary  = "pipeline.source.binary"  // "true" if Net.Binary
-	keyTrailer = "pipeline.source.trailer" // "true" if Net.Trailer
+	// Optional keys, which say how the file was written.
+	keyLayout  = "pipeline.source.layout"  // of the graph and of nodes; see layout.go
+	keyBinary  = "pipeline.source.binary"  // of the model: "true" if Net.Binary
+	keyTrailer = "pipeline.source.trailer" // of the model: "true" if Net.Trailer
 
 	kindNet    = "net"
 	kindSolver = "solver"

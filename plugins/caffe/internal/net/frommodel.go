@@ -1,7 +1,6 @@
 package net
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,11 +23,16 @@ func fromModel(m *ir.Model) (*Net, error) {
 	if name, version := m.Opsets.Dialect(); name != Dialect || version != Version {
 		return nil, fmt.Errorf("it is in %s, version %d", name, version)
 	}
-	flavour := cmp.Or(Flavour(m.Metadata.Get(keyFlavour)), BVLC)
+	for _, key := range []string{keyKind, keyFlavour, keyWeights, keyFields} {
+		if m.Metadata.Get(key) == "" {
+			return nil, fmt.Errorf("its metadata lacks %s", key)
+		}
+	}
+	flavour := Flavour(m.Metadata.Get(keyFlavour))
 	if !slices.Contains([]Flavour{BVLC, MyCaffe, NVCaffe}, flavour) {
 		return nil, fmt.Errorf("its %s is %q", keyFlavour, flavour)
 	}
-	tree, err := prototxt.ParseInline("net", cmp.Or(m.Metadata.Get(keyFields), "{}"))
+	tree, err := prototxt.ParseInline("net", m.Metadata.Get(keyFields))
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +43,8 @@ func fromModel(m *ir.Model) (*Net, error) {
 		return NewSolver(tree, flavour), nil
 	}
 	n := New(tree, flavour)
-	n.HasWeights, n.Binary = m.Metadata.Get(keyWeights) == "true", m.Graph.Metadata.Get(keyBinary) == "true"
-	n.Trailer = m.Graph.Metadata.Get(keyTrailer) == "true"
+	n.HasWeights, n.Binary = m.Metadata.Get(keyWeights) == "true", m.Metadata.Get(keyBinary) == "true"
+	n.Trailer = m.Metadata.Get(keyTrailer) == "true"
 	for node := range m.Graph.Nodes() {
 		l, err := layerOf(node, flavour)
 		switch {

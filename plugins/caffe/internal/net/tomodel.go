@@ -23,10 +23,10 @@ func (n *Net) Model() *ir.Model {
 	m.Metadata.Set(keyFields, prototxt.NewBlock("", slices.DeleteFunc(slices.Clone(n.Tree.Fields), apart)...).Inline())
 	m.Graph.Metadata.Set(keyLayout, layoutOf(n.Tree, apart))
 	if n.Binary {
-		m.Graph.Metadata.Set(keyBinary, "true")
+		m.Metadata.Set(keyBinary, "true")
 	}
 	if n.Trailer {
-		m.Graph.Metadata.Set(keyTrailer, "true")
+		m.Metadata.Set(keyTrailer, "true")
 	}
 
 	w := newWiring(m.Graph, n)

@@ -107,19 +107,18 @@ func fitsBlob(dims []int64) bool {
 	return len(dims) <= maxRank && count > 0 && count <= maxCount
 }
 
-// fixingHint spells out the stage that would fix an input's free dimensions.
+// fixingHint spells out the stage that would fix an input's free dimensions, by their names.
 func fixingHint(v *ir.Value) string {
-	var named, all []string
+	dims := []string{"..."}
+	if v.Type.Ranked() {
+		dims = nil
+	}
 	for _, d := range v.Type.Shape {
-		all = append(all, map[bool]string{true: d.String(), false: "SIZE"}[d.Known()])
-		if !d.Known() {
-			named = append(named, d.Name+": SIZE")
+		if dims = append(dims, d.String()); !d.Known() {
+			dims[len(dims)-1] = "<" + cmp.Or(d.Name, "size") + ">"
 		}
 	}
-	if v.Type.Unranked || slices.Contains(named, ": SIZE") {
-		return fmt.Sprintf("add --stage 'shapes: {inputs: {%q: [%s]}}'", v.Name(), cmp.Or(strings.Join(all, ", "), "SIZE, ..."))
-	}
-	return fmt.Sprintf("add --stage 'shapes: {dims: {%s}}'", strings.Join(slices.Compact(named), ", "))
+	return fmt.Sprintf("give the numbers with --stage 'shapes: {inputs: {%q: [%s]}}'", v.Name(), strings.Join(dims, ", "))
 }
 
 // translate adds a node's layers, or else a placeholder that holds the reason.
@@ -132,7 +131,7 @@ func (r *raiser) translate(source *ir.Node) {
 		n.checkShapes()
 		rule(n)
 		for _, v := range n.Outputs() {
-			n.need(!v.IsUsed() || r.blobs[v] != nil, "Caffe cannot give its output %q", v.Name())
+			n.need(!v.IsUsed() || r.blobs[v] != nil || v.Const != nil, "Caffe cannot give its output %q", v.Name())
 		}
 	})
 	if fault == nil {

@@ -1,8 +1,10 @@
 package raise
 
 import (
+	"io"
 	"slices"
 
+	"github.com/pipeline/pipeline/internal/rawbytes"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
@@ -48,6 +50,24 @@ func reshape(n *node) {
 		}
 	}
 	view(n)
+}
+
+// constantOfShape streams out a constant that was too large to be folded in memory.
+func constantOfShape(n *node) {
+	const rowLength = 16 << 10
+	var value float32
+	if t := n.Attr("value").Tensor(); t != nil {
+		value = n.read(t)[0]
+	}
+	row := rawbytes.Of(repeated(value, rowLength))
+	t, err := n.store.Write(ir.Float32, n.outDims(), func(w io.Writer) (err error) {
+		for left := product(n.outDims()); left > 0 && err == nil; left -= rowLength {
+			_, err = w.Write(row[:4*min(left, rowLength)])
+		}
+		return err
+	})
+	n.must(err)
+	n.Output(0).Const = t
 }
 
 func cast(n *node) {
