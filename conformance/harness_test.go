@@ -63,7 +63,9 @@ type tally struct {
 
 func newTally(t testing.TB) *tally {
 	s := &tally{counts: map[string]int{}}
-	t.Cleanup(func() { t.Logf("%d right, %d refused, %d wrong", s.count("right"), s.count("refused"), s.count("wrong")) })
+	t.Cleanup(func() {
+		t.Logf("%d right, %d refused, %d wrong", s.count("right"), s.count("refused"), s.count("wrong"))
+	})
 	return s
 }
 

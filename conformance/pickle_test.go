@@ -60,7 +60,9 @@ func sameThroughPickle(t *testing.T, path, output string, flags ...string) error
 func TestPickleKeepsCorpusModels(t *testing.T) {
 	verdicts := newTally(t)
 	check := func(c corpusCase, output string, flags ...string) {
-		t.Run(c.ID, func(t *testing.T) { verdicts.judged(t, c.ID+" to "+output, sameThroughPickle(t, c.Path, output, flags...)) })
+		t.Run(c.ID, func(t *testing.T) {
+			verdicts.judged(t, c.ID+" to "+output, sameThroughPickle(t, c.Path, output, flags...))
+		})
 	}
 	for _, c := range corpusCases(t, "onnx") {
 		check(c, "out.onnx")

@@ -67,10 +67,12 @@ func (b *Builder) Floats(sizes ...Size) *ir.Value {
 
 // Range returns the float32 vector 0, 1, ... of n elements.
 func (b *Builder) Range(n Size) *ir.Value {
-	if n.value == nil {
-		return b.Op("Range", 0.0, float32(n.Size), 1.0)
+	var limit any = n.Size
+	if n.value != nil {
+		limit = b.Op("Squeeze", n)
 	}
-	return b.Op("Range", 0.0, b.Op("Squeeze", b.Floats(n)), 1.0)
+	// ONNX Runtime 1.24 takes a limit that was cast from a shape for an integer still, so the cast comes last.
+	return b.Cast(b.Op("Range", int64(0), limit, int64(1)), ir.Float32)
 }
 
 // Affine returns x * scale + shift, with no node for a step that changes nothing.

@@ -50,7 +50,7 @@ func (l *layer) recur(stateCount int, gates int64, step cell, output func(*ir.Va
 	p := l.Block("recurrent_param")
 	exposed := l.exposedStates(p, stateCount)
 	x, shape := l.first()
-	l.fit(len(shape) >= 2, "the first bottom needs axes of steps and of streams")
+	l.fit(len(shape) > 2, "the first bottom needs axes of steps, streams and features")
 	l.same(shape[:2], l.Shape(l.in[1]), "the second bottom must have one value for each step and stream")
 	units := emit.Fixed(l.positive(p, "num_output"))
 	width, streams := units.Times(gates), shape[1]

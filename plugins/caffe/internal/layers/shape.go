@@ -24,7 +24,8 @@ func split(l *layer) {
 // joint reads the axis of a Concat or a Slice, which has an older name too.
 func (l *layer) joint(p net.Params, older string) int {
 	if p.Has(older) {
-		l.check(!p.Has("axis"), p, older, "give axis or %s, but not both", older)
+		twice := l.Flavour() == net.MyCaffe && p.Int("axis") == p.Int(older) // it writes both
+		l.check(!p.Has("axis") || twice, p, older, "give axis or %s, but not both", older)
 		return l.axis(p, older)
 	}
 	return l.axis(p, "axis")

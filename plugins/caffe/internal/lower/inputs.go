@@ -55,7 +55,7 @@ func (w *walk) addInput(name string, shape []ir.Dim, source *net.Layer, place di
 	switch b.input.Type = (&ir.Type{Elem: ir.Float32, Shape: shape}); {
 	case shape == nil:
 		s.faults = append(s.faults, diag.Unrunnablef(codeInput, "the net does not give the shape of its input %q", name).At(place).
-			WithHint(fmt.Sprintf("give it with the option input_shapes, such as {%s: [1, 3, 224, 224]}", name)))
+			WithHint(fmt.Sprintf("give it with the option input_shapes: {%q: [SIZE, ...]}", name)))
 	case !layers.Possible(shape):
 		s.faults = append(s.faults, diag.Unrunnablef(layers.CodeShape, "the input %q is too large, %v", name, shape).At(place))
 	default:
@@ -134,7 +134,7 @@ func imageDims(l *net.Layer) []ir.Dim {
 	switch {
 	case l.Type == "ImageData" && !list.Bool("is_color"), t.Bool("force_gray"):
 		channels = 1
-	case l.Type == "ImageData", t.Bool("force_color"):
+	case list.Has("is_color"), t.Bool("force_color"):
 		channels = 3
 	case len(t.Floats("mean_value")) > 1:
 		channels = int64(len(t.Floats("mean_value")))

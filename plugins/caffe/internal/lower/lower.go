@@ -23,6 +23,7 @@ import (
 const (
 	CodeUnknownLayer  = "caffe.unknown-layer"
 	CodeMissingBottom = "caffe.missing-bottom"
+	codeMisspelt      = "caffe.misspelt-layer"
 	codeOtherState    = "caffe.other-phase"
 	codeRewritten     = "caffe.rewritten-blob"
 	codeInput         = "caffe.input"

@@ -284,32 +284,6 @@ func (w *walk) known(s *step, kind *layers.Kind, l *net.Layer, bottoms []*ir.Val
 	return tops
 }
 
-func (w *walk) refuse(s *step, _ []*ir.Value) []*ir.Value {
-	l := s.layer
-	what, key := fmt.Sprintf("the layer type %q is not known", l.Type), l.Type
-	if class := pythonClass(l); class != "" {
-		what, key = fmt.Sprintf("the Python layer %s is code that the net does not hold", class), class
-	}
-	hint := fmt.Sprintf("map %s with the option custom_layers", key)
-	if len(l.Bottoms) > 0 {
-		hint += fmt.Sprintf(", or cut the net before it with outputs: [%s]", list(w.computed(l.Bottoms)))
-	}
-	if near := diag.Suggest(l.Type, append(layers.Types(), "Input", "Silence")); near != "" {
-		hint = near + " If not, " + hint
-	}
-	s.faults = append(s.faults, diag.Unrunnablef(CodeUnknownLayer, "%s", what).At(l.FieldPlace("type")).WithHint(hint))
-	s.broken = true
-	return nil
-}
-
-// computed leaves out the blobs that are inputs, unless all are.
-func (w *walk) computed(blobs []string) []string {
-	if some := slices.DeleteFunc(slices.Clone(blobs), func(name string) bool { return w.blobs[name].input != nil }); len(some) > 0 {
-		return some
-	}
-	return blobs
-}
-
 // drop leaves out a loss or an accuracy. What it scored may become an output.
 func (w *walk) drop(l *net.Layer) {
 	s := w.newStep(l, bystanderFaults(l))
