@@ -47,8 +47,11 @@ type Net struct {
 	Builder *emit.Builder
 	// Store reads weights. Without one, only shapes are checked and the graph is not to be kept.
 	Store *ir.Store
+	// TruncatePriors drops the fractions of PriorBox's sizes.
+	TruncatePriors bool
 
-	held map[heldWeight]*ir.Value
+	warnedOfFractions bool
+	held              map[heldWeight]*ir.Value
 }
 
 // layer is one layer while it is translated.

@@ -9,8 +9,8 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-// cuDNNEpsilon is the least that cuDNN adds to a variance.
-const cuDNNEpsilon = 1e-5
+// nvCaffeEpsilon is the least that NVCaffe adds to a variance.
+const nvCaffeEpsilon = 1e-5
 
 // statistics are the weights of a batch normalisation. The scale and the shift are optional.
 type statistics struct {
@@ -29,8 +29,8 @@ func batchNorm(l *layer) {
 	// NVCaffe, and MyCaffe unless told otherwise, follow cuDNN: the statistics are final as stored.
 	final := l.Flavour() == net.NVCaffe || l.Flavour() == net.MyCaffe && p.Text("engine") != "CAFFE"
 	affine := final && (p.Bool("scale_bias") || p.Has("scale_filler") || p.Has("bias_filler"))
-	if final {
-		s.epsilon = max(s.epsilon, cuDNNEpsilon)
+	if l.Flavour() == net.NVCaffe {
+		s.epsilon = max(s.epsilon, nvCaffeEpsilon)
 	}
 	if len(l.Blobs) == 5 && l.Flavour() == net.BVLC {
 		l.fail(diag.Unrunnablef(CodeWeights, "it has five blobs, as NVCaffe and MyCaffe write, and BVLC Caffe reads three").

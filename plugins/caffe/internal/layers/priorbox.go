@@ -116,8 +116,18 @@ func (l *layer) priorSizes(p net.Params) (widths, heights []float32) {
 	return widths, heights
 }
 
-// priorSide drops the fraction, as SSD does by holding sizes in an int while it makes the boxes.
-func (l *layer) priorSide(size float32) float64 { return math.Trunc(float64(size)) }
+// priorSide reads a size, whose fraction SSD's later code drops and OpenCV keeps.
+func (l *layer) priorSide(size float32) float64 {
+	if l.net.TruncatePriors {
+		return math.Trunc(float64(size))
+	}
+	if size != float32(int64(size)) && !l.net.warnedOfFractions {
+		l.net.warnedOfFractions = true
+		l.caveat("to drop them, which moves boxes by under a pixel, set the option truncate_priors",
+			"the sizes of priors keep their fractions, as in OpenCV, whereas the SSD fork drops them")
+	}
+	return float64(size)
+}
 
 func (l *layer) variances(p net.Params) []float32 {
 	variances := p.Floats("variance")

@@ -107,7 +107,7 @@ var Table = sync.OnceValue(func() []Kind {
 		{"Normalize", "SSD", "norm_param", one, one, Weighted, normalize("norm_param"), ""},
 		{"Permute", "SSD", "permute_param", one, one, Viewing, permute, ""},
 		{"PriorBox", "SSD", "prior_box_param", two, one, 0, priorBox,
-			"Sizes lose their fraction, as in SSD. Also OpenCV's `width`, `height`, `offset_h` and `offset_w`."},
+			"See `truncate_priors`. Also OpenCV's `width`, `height`, `offset_h` and `offset_w`."},
 		{"Proposal", "Faster R-CNN", "proposal_param", three, oneOrTwo, 0, proposal, "One image. Only the regions found: no padding."},
 		{"PSROIPooling", "R-FCN", "psroi_pooling_param", two, one, 0, psroiPooling, ""},
 		{"ReLU6", "MobileNet", "relu6_param", one, one, 0, relu6, ""},

@@ -121,7 +121,11 @@ func (w *walk) finish(outputs []*blob) *ir.Model {
 	g := w.Graph
 	w.name(outputs)
 	emit.Sweep(g)
-	g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return !v.IsUsed() })...)
+	needed := map[*ir.Value]bool{} // some only for their shape
+	for _, b := range w.inputs {
+		needed[b.input] = b.step.needed
+	}
+	g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return !v.IsUsed() && !needed[v] })...)
 	for n := range g.Nodes() {
 		if ir.CanonicalDomain(n.Domain) != "" {
 			w.model.Opsets.Set(n.Domain, cmp.Or(w.domains.Version(n.Domain), 1))

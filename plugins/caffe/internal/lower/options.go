@@ -17,6 +17,8 @@ type Options struct {
 	Phase        string                  `json:"phase" enum:"TEST,TRAIN,RUN" default:"TEST" doc:"The phase that picks layers. They compute as in inference in any."`
 	Stage        option.List[string]     `json:"stage" doc:"The stages that pick layers."`
 	Level        int64                   `json:"level" doc:"The level that picks layers."`
+
+	TruncatePriors bool `json:"truncate_priors" doc:"Drops the fractions of PriorBox's min_size and max_size, as the SSD fork does. OpenCV keeps them."`
 }
 
 // Preprocess is written as a boolean or as its steps.
