@@ -1,9 +1,7 @@
 package conformance
 
 import (
-	"bytes"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,12 +11,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pipeline/pipeline/core/interp"
+	"github.com/pipeline/pipeline/core/interp/interptest"
 	"github.com/pipeline/pipeline/core/npz"
 	"github.com/pipeline/pipeline/plugins/onnx"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/formattest"
 	"github.com/pipeline/pipeline/sdk/ir"
-	"github.com/pipeline/pipeline/sdk/ops"
 	"github.com/pipeline/pipeline/sdk/proto/modelpb"
 )
 
@@ -38,7 +36,7 @@ func TestInterpreterOnNodeTests(t *testing.T) {
 			verdicts.judged(t, filepath.Base(folder), err)
 		}
 	}
-	if right := verdicts.count("right"); right < 1400 {
+	if right := verdicts.count("right"); right < 1570 {
 		t.Errorf("only %d node tests pass", right)
 	}
 }
@@ -78,46 +76,28 @@ func runBackendTest(t *testing.T, h *formattest.Harness, folder string) error {
 		return err
 	}
 	for i, v := range model.Graph.Outputs() {
-		// These are the bounds of onnx's own runner, with one step of the type added for bfloat16.
-		want, relative := recorded("output", i), 1e-3
-		if want.Elem == ir.BFloat16 {
-			relative = 0x1p-7
+		want, tolerance := recorded("output", i), interptest.Tolerance{Absolute: 1e-7, OfElement: 1e-3} // as in onnx's own runner
+		if strings.HasPrefix(filepath.Base(folder), "test_dft_inverse") {
+			tolerance.Absolute = 1e-6 // the recording has 1.9e-7 where the exact result is 0
 		}
-		if err := differenceOf(t, h.Store, outputs[v.Name()], want, func(x, _ float64) float64 { return 1e-7 + relative*math.Abs(x) }); err != nil {
+		if err := tolerance.Compare(outputs[v.Name()], want); err != nil {
 			return fmt.Errorf("output %q %w", v.Name(), err)
 		}
 	}
 	return nil
 }
 
-// differenceOf says how got differs from want. Floats of 16 bits or more may be off by the bound,
-// which is given the expected element and the largest magnitude of all.
-func differenceOf(t *testing.T, store *ir.Store, got, want *ir.Tensor, bound func(element, largest float64) float64) error {
-	if got.Elem != want.Elem || !slices.Equal(got.Dims, want.Dims) {
-		return fmt.Errorf("is %v, not %v", got.Type(), want.Type())
-	}
-	if !want.Elem.IsFloat() || want.Elem.Bits() < 16 {
-		a, b := must(store.Bytes(got))(t), must(store.Bytes(want))(t)
-		if !bytes.Equal(a, b) || !slices.EqualFunc(got.Strings, want.Strings, bytes.Equal) {
-			return fmt.Errorf("holds %.40v, not %.40v", fmt.Sprint(a), fmt.Sprint(b))
+func TestInterpreterOnRandomNodes(t *testing.T) {
+	verdicts, path := newTally(t), filepath.Join(t.TempDir(), "cases.gz")
+	for big, rounds := range map[bool]int{false: 60, true: 9} {
+		if testing.Short() {
+			rounds /= 3
 		}
-		return nil
-	}
-	actual, _ := ops.Constant(got).Floats()
-	expected, _ := ops.Constant(want).Floats()
-	largest := 0.0
-	for _, x := range expected {
-		if math.Abs(x) > largest && !math.IsInf(x, 0) {
-			largest = math.Abs(x)
+		noError(t, oracle(t, "onnx").call(nil, "operator_cases.record", path, rounds, 1, big))
+		for _, recorded := range interptest.ReadCases(t, path) {
+			verdicts.judged(t, recorded.Graph.GetName(), interptest.Check(t, recorded))
 		}
 	}
-	for i, x := range expected {
-		same := actual[i] == x || math.IsNaN(x) && math.IsNaN(actual[i])
-		if !same && (math.IsInf(x, 0) || !(math.Abs(actual[i]-x) <= bound(x, largest))) {
-			return fmt.Errorf("has %v at %d, not %v, on a scale of %v", actual[i], i, x, largest)
-		}
-	}
-	return nil
 }
 
 // againstReference runs a model on a recorded reference's inputs, and compares its outputs.
@@ -131,7 +111,7 @@ func againstReference(t *testing.T, model *ir.Model, store *ir.Store, reference 
 		return err
 	}
 	for name, want := range must(npz.ReadFile(filepath.Join(reference, "outputs.npz")))(t) {
-		if err := differenceOf(t, store, outputs[name], want, func(_, largest float64) float64 { return 1e-6 + defaultTolerance*largest }); err != nil {
+		if err := (interptest.Tolerance{Absolute: 1e-6, OfLargest: defaultTolerance}).Compare(outputs[name], want); err != nil {
 			return fmt.Errorf("output %q %w", name, err)
 		}
 	}

@@ -120,8 +120,11 @@ func pow[T tensor.Number](c *Call) {
 		return
 	}
 	zip(c, c.rawResult(0), x, c.converted(exponent, ir.Float64), pairwise(func(a T, b float64) T {
-		if b == 2 {
+		switch b { // the powers in normalizations and in GELU, many times faster so
+		case 2:
 			return a * a
+		case 3:
+			return a * a * a
 		}
 		return T(math.Pow(float64(a), b))
 	}))

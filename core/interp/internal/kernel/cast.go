@@ -23,6 +23,8 @@ func cast(c *Call) {
 		castToPowers(c, saturate)
 	case to.IsFloat() && to.Bits() <= 8:
 		c.convert(c.rawResult(0), x).NarrowMinifloat(saturate)
+	case to.Bits() < 8 && x.Elem.IsFloat(): // the only integers that a cast rounds to
+		apply(c, c.rawResult(0), c.converted(x, ir.Float64), func(v float64) int32 { return int32(math.RoundToEven(v)) }).Narrow()
 	default:
 		c.convert(c.rawResult(0), x).Narrow()
 	}
