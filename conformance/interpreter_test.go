@@ -1,7 +1,9 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/core/interp"
 	"github.com/pipeline/pipeline/core/interp/interptest"
 	"github.com/pipeline/pipeline/core/npz"
+	"github.com/pipeline/pipeline/plugins/caffe"
 	"github.com/pipeline/pipeline/plugins/onnx"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/formattest"
@@ -100,20 +103,34 @@ func TestInterpreterOnRandomNodes(t *testing.T) {
 	}
 }
 
-// againstReference runs a model on a recorded reference's inputs, and compares its outputs.
-func againstReference(t *testing.T, model *ir.Model, store *ir.Store, reference string) error {
+// interpret runs a model on a reference's inputs, and has the oracle judge its outputs and the
+// inner values that the reference recorded.
+func interpret(t *testing.T, model *ir.Model, store *ir.Store, reference string) error {
 	session := must(interp.New(model, store))(t)
 	if err := session.Check(); err != nil {
 		return err
 	}
-	outputs, err := session.Run(t.Context(), must(npz.ReadFile(filepath.Join(reference, "inputs.npz")))(t))
+	taps, _ := npz.ReadFile(filepath.Join(reference, "taps.npz")) // only Caffe's references have any
+	var wanted []string
+	for v := range model.Graph.Values() {
+		if v.IsOutput() || taps[v.Name()] != nil {
+			wanted = append(wanted, v.Name())
+		}
+	}
+	inputs := must(npz.ReadFile(filepath.Join(reference, "inputs.npz")))(t)
+	maps.DeleteFunc(inputs, func(name string, _ *ir.Tensor) bool {
+		return !slices.ContainsFunc(session.Inputs(), func(v *ir.Value) bool { return v.Name() == name })
+	})
+	outputs, err := session.Run(t.Context(), inputs, wanted...)
 	if err != nil {
 		return err
 	}
-	for name, want := range must(npz.ReadFile(filepath.Join(reference, "outputs.npz")))(t) {
-		if err := (interptest.Tolerance{Absolute: 1e-6, OfLargest: defaultTolerance}).Compare(outputs[name], want); err != nil {
-			return fmt.Errorf("output %q %w", name, err)
-		}
+	results := must(os.Create(filepath.Join(t.TempDir(), "results.npz")))(t)
+	noError(t, errors.Join(npz.Write(results, store, outputs), results.Close()))
+	var problem string
+	noError(t, oracle(t, "onnx").call(&problem, "onnx_reference.compare", results.Name(), reference, defaultTolerance))
+	if problem != "" {
+		return errors.New(problem)
 	}
 	return nil
 }
@@ -122,11 +139,25 @@ func TestInterpreterOnONNXCorpus(t *testing.T) {
 	verdicts, h := newTally(t), formattest.New(t, onnx.Format)
 	for _, c := range corpusCases(t, "onnx") {
 		model := h.Must(h.Decode(c.Path, nil))
-		standard := !slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool { return ir.CanonicalDomain(n.Domain) != "" })
-		if err := againstReference(t, model, h.Store, c.reference(t)); declined(err) && !standard {
+		foreign := slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool { return ir.CanonicalDomain(n.Domain) != "" })
+		if err := interpret(t, model, h.Store, c.reference(t)); declined(err) && foreign {
 			verdicts.refused(t, c.ID, err.Error())
 		} else {
 			verdicts.judged(t, c.ID, err)
 		}
+	}
+}
+
+func TestInterpreterOnCaffeCorpus(t *testing.T) {
+	verdicts := newTally(t)
+	for _, c := range corpusCases(t, "caffe") {
+		if c.oracle() == "" {
+			continue
+		}
+		t.Run(c.ID, func(t *testing.T) {
+			h := formattest.New(t, caffe.Format)
+			model := h.Must(h.Lower(h.Must(h.Decode(c.Path, formattest.Options{"weights": c.weights(t)})), nil))
+			verdicts.judged(t, c.ID, interpret(t, model, h.Store, c.reference(t)))
+		})
 	}
 }

@@ -146,3 +146,17 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkNodes measures what a node costs apart from its arithmetic.
+func BenchmarkNodes(b *testing.B) {
+	g := ir.NewGraph("chain")
+	x, one := addInput(g, "x", nil), g.Constant("one", ir.Vector[float32](1))
+	for range 100_000 {
+		x = g.Add("Add", "x", in(x, one))
+	}
+	g.AddOutput(x)
+	session := must(interp.New(modelOf(g, 20), newStore(b)))
+	for b.Loop() {
+		must(session.Run(b.Context(), map[string]*ir.Tensor{"x": ir.Vector[float32](1, 2, 3)}))
+	}
+}

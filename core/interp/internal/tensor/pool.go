@@ -10,7 +10,7 @@ import (
 
 const (
 	// MaxElements is the most that one tensor may hold.
-	MaxElements = 1 << 31
+	MaxElements = 1<<31 - 1
 	// MaxRank is the most dimensions that one tensor may have.
 	MaxRank = 64
 
