@@ -33,13 +33,7 @@ func (a *app) diffCommand() *cobra.Command {
 			}
 			readA := reading{flags: &first, path: args[0], weightsOptional: true, sharedOptions: true}
 			readB := reading{flags: &second, path: args[1], weightsOptional: true, sharedOptions: true}
-			var differences []diff.Difference
-			err := a.withModel(cmd, engine, readA, func(jobA *job.Job) error {
-				return a.withModel(cmd, engine, readB, func(jobB *job.Job) (err error) {
-					differences, err = diff.Jobs(jobA, jobB)
-					return err
-				})
-			})
+			differences, err := a.compare(cmd, engine, readA, readB)
 			if err != nil {
 				return err
 			}
@@ -53,6 +47,24 @@ func (a *app) diffCommand() *cobra.Command {
 	flags.StringArrayVar(&second.options, "option-b", nil, "A decode option of B as `KEY=VALUE`, in place of every --option. May repeat.")
 	flags.BoolVar(&asJSON, "json", false, "Print the differences as JSON.")
 	return cmd
+}
+
+// compare keeps both jobs open at once, and lets each report its own faults.
+func (a *app) compare(cmd *cobra.Command, engine *job.Engine, readA, readB reading) (differences []diff.Difference, _ error) {
+	var outcomeB error
+	outcomeA := a.withModel(cmd, engine, readA, func(jobA *job.Job) (faultA error) {
+		outcomeB = a.withModel(cmd, engine, readB, func(jobB *job.Job) error {
+			var sideA diff.Side
+			sideA, faultA = diff.SideOf(jobA, jobB)
+			sideB, err := diff.SideOf(jobB, jobA)
+			if faultA == nil && err == nil {
+				differences, err = diff.Models(sideA, sideB, jobB.Store())
+			}
+			return err
+		})
+		return faultA
+	})
+	return differences, cmp.Or(outcomeA, outcomeB)
 }
 
 func showDifferences(to io.Writer, differences []diff.Difference, asJSON bool) error {

@@ -18,6 +18,10 @@ func attributesByName(attributes []*ir.Attribute) map[string]*ir.Attribute {
 // withDefaults returns a node's attributes, and the defaults of those that it leaves out.
 func withDefaults(n *ir.Node, opsets ir.Opsets) map[string]*ir.Attribute {
 	table := attributesByName(n.Attributes)
+	if n.Domain == ir.DialectDomain("caffe") { // these only give names to inner values
+		delete(table, "bottom")
+		delete(table, "top")
+	}
 	if signature := ops.Lookup(n.Domain, n.Op, opsets.Version(n.Domain)); signature != nil {
 		for _, declared := range signature.Attributes {
 			if table[declared.Name] == nil && declared.Default != nil {

@@ -39,12 +39,13 @@ func (d Difference) String() string {
 }
 
 // Models lists the differences between two models. The store reads the tensors of both.
-func Models(a, b *ir.Model, store *ir.Store) ([]Difference, error) {
-	return (&comparison{store: store}).models(a, b)
-}
-
-func (c *comparison) models(a, b *ir.Model) ([]Difference, error) {
-	c.opsets, c.partners, c.paired = [2]ir.Opsets{a.Opsets, b.Opsets}, map[*ir.Value]*ir.Value{}, map[*ir.Value]bool{}
+func Models(sideA, sideB Side, store *ir.Store) ([]Difference, error) {
+	a, b := sideA.Model, sideB.Model
+	c := &comparison{
+		store: store, opsets: [2]ir.Opsets{a.Opsets, b.Opsets}, weightless: sideA.weightless || sideB.weightless,
+		partners: map[*ir.Value]*ir.Value{}, paired: map[*ir.Value]bool{},
+	}
+	c.text("model", "weights", sideA.weights(), sideB.weights())
 	dialectA, _ := a.Opsets.Dialect()
 	dialectB, _ := b.Opsets.Dialect()
 	if c.text("model", "dialect", dialectA, dialectB); dialectA != dialectB {

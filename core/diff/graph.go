@@ -17,14 +17,18 @@ func (c *comparison) subgraphs(item string, a, b *ir.Graph) {
 
 // graphs compares two graphs. The scope goes in front of each item.
 func (c *comparison) graphs(scope string, a, b *ir.Graph) {
-	c.pairByName(fed(a), fed(b))
+	ends := c.innerEnds
+	if scope == "" {
+		ends = c.ends
+		c.pairByName(fed(a), fed(b))
+	}
 	c.pairByPosition(fed(a), fed(b))
 	c.pairByName(a.Initializers(), b.Initializers())
 	nodes := c.matchNodes(a, b)
 
-	c.ends(scope+"input", fed(a), fed(b))
+	ends(scope+"input", fed(a), fed(b))
 	c.nodes(scope, a, b, nodes)
-	c.ends(scope+"output", a.Outputs(), b.Outputs())
+	ends(scope+"output", a.Outputs(), b.Outputs())
 	if !c.weightless {
 		c.weights(scope, a, b)
 	}
@@ -49,7 +53,16 @@ func isWeight(v *ir.Value) bool { return v != nil && (v.Const != nil || v.Sparse
 // fed returns the inputs that are not constants.
 func fed(g *ir.Graph) []*ir.Value { return slices.DeleteFunc(slices.Clone(g.Inputs()), isWeight) }
 
-// ends compares inputs or outputs. Callers know them by name and by position, so both count.
+// innerEnds compares the inputs or outputs of a subgraph or a function, which go by position alone.
+func (c *comparison) innerEnds(kind string, a, b []*ir.Value) {
+	for i := range max(len(a), len(b)) {
+		if item := fmt.Sprint(kind, " ", i); c.both(item, i < len(a), i < len(b)) {
+			c.wiring(item, "source", a[i], b[i])
+		}
+	}
+}
+
+// ends compares a model's inputs or outputs. Callers know them by name and by position, so both count.
 func (c *comparison) ends(kind string, a, b []*ir.Value) {
 	place := func(values []*ir.Value) map[string]int {
 		places := map[string]int{}

@@ -31,7 +31,7 @@ func (e *Error) String() string {
 		text += fmt.Sprintf(", largest error %.3g", e.Largest)
 	}
 	if e.Unmeasured > 0 {
-		text += fmt.Sprintf(", %d not by a finite amount", e.Unmeasured)
+		text += fmt.Sprintf(", %d not measured", e.Unmeasured)
 	}
 	return text
 }

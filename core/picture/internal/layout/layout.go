@@ -48,6 +48,9 @@ type vertex struct {
 	rank, index  int
 	above, below []*vertex // its neighbours in the next ranks
 	column       *column
+	listed       bool // in its rank
+	// The most boxes on a path that ends here, and on one that starts here.
+	depth, height int
 }
 
 // trunk is the vertices of a wire, from its label on, one in each rank.

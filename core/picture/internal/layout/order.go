@@ -2,22 +2,24 @@ package layout
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 )
 
 // order arranges each rank from left to right, for few crossings.
 func (d *drawing) order() {
 	const sweeps = 12
+	ties := rand.New(rand.NewPCG(1, 1)) // a tie that always fell one way could hide a better order
 	d.fillRanks()
 	best, fewest := d.copyRanks(), d.crossings()
 	for sweep := 0; sweep < sweeps && fewest > 0; sweep++ {
 		if sweep%2 == 0 {
 			for _, rank := range d.ranks {
-				sortByNeighbours(rank, func(v *vertex) []*vertex { return v.above })
+				sortByNeighbours(rank, ties, func(v *vertex) []*vertex { return v.above })
 			}
 		} else {
 			for _, rank := range slices.Backward(d.ranks) {
-				sortByNeighbours(rank, func(v *vertex) []*vertex { return v.below })
+				sortByNeighbours(rank, ties, func(v *vertex) []*vertex { return v.below })
 			}
 		}
 		if crossings := d.crossings(); crossings < fewest {
@@ -33,15 +35,14 @@ func (d *drawing) order() {
 // fillRanks lists the vertices in the order of a depth-first search, which keeps each branch and
 // each separate part of the graph together.
 func (d *drawing) fillRanks() {
-	seen := map[*vertex]bool{}
 	stack := slices.Clone(d.boxes)
 	slices.Reverse(stack)
 	for len(stack) > 0 {
 		v := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; seen[v] {
+		if stack = stack[:len(stack)-1]; v.listed {
 			continue
 		}
-		seen[v] = true
+		v.listed = true
 		for len(d.ranks) <= v.rank {
 			d.ranks = append(d.ranks, nil)
 		}
@@ -68,12 +69,12 @@ func number(rank []*vertex) {
 
 // sortByNeighbours sorts a rank by the mean place of each vertex's neighbours on one side. A vertex
 // that has none stays where it is.
-func sortByNeighbours(rank []*vertex, side func(*vertex) []*vertex) {
+func sortByNeighbours(rank []*vertex, ties *rand.Rand, side func(*vertex) []*vertex) {
 	type keyed struct {
 		vertex *vertex
 		mean   float64
 	}
-	var movable []keyed
+	movable := make([]keyed, 0, len(rank))
 	for _, v := range rank {
 		sum := 0
 		for _, neighbour := range side(v) {
@@ -83,6 +84,7 @@ func sortByNeighbours(rank []*vertex, side func(*vertex) []*vertex) {
 			movable = append(movable, keyed{v, float64(sum) / float64(count)})
 		}
 	}
+	ties.Shuffle(len(movable), func(i, j int) { movable[i], movable[j] = movable[j], movable[i] })
 	slices.SortStableFunc(movable, func(a, b keyed) int { return cmp.Compare(a.mean, b.mean) })
 	for i, v := range rank {
 		if len(side(v)) > 0 {
@@ -94,7 +96,7 @@ func sortByNeighbours(rank []*vertex, side func(*vertex) []*vertex) {
 
 func (d *drawing) crossings() (count int) {
 	for _, rank := range d.ranks {
-		var ends []int // the lower ends of the links from the vertices so far, in order
+		ends := make([]int, 0, len(rank)) // the lower ends of the links from the vertices so far, in order
 		for _, v := range rank {
 			for _, lower := range v.below {
 				atOrLeft, _ := slices.BinarySearch(ends, lower.index+1)

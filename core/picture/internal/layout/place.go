@@ -42,9 +42,9 @@ func (d *drawing) placeAcross() (width float64) {
 // columns aligns the vertices, and returns the columns so that each comes after those on its left.
 func (d *drawing) columns() []*column {
 	var all []*column
-	lengths := d.pathLengths()
+	d.measurePaths()
 	for _, rank := range d.ranks {
-		align(rank, lengths)
+		align(rank)
 		for i, v := range rank {
 			if v.column == nil {
 				v.column = &column{}
@@ -68,6 +68,9 @@ func keepApart(left, right *vertex) {
 	if left.box && right.box {
 		distance += boxGap - wireGap
 	}
+	if known := left.column.right; len(known) > 0 && known[len(known)-1] == (spacing{right.column, distance}) {
+		return // columns often run side by side for many ranks
+	}
 	left.column.right = append(left.column.right, spacing{right.column, distance})
 	right.column.left = append(right.column.left, spacing{left.column, distance})
 }
@@ -89,33 +92,30 @@ func leftToRight(columns []*column) (sorted []*column) {
 	return sorted
 }
 
-// pathLength is the most boxes on a path that ends at a vertex, and on one that starts there.
-type pathLength struct{ to, from int }
-
-func (d *drawing) pathLengths() map[*vertex]*pathLength {
-	lengths := map[*vertex]*pathLength{}
-	longest := func(v *vertex, neighbours []*vertex, of func(*pathLength) int) (length int) {
-		for _, neighbour := range neighbours {
-			length = max(length, of(lengths[neighbour]))
-		}
-		if v.box {
-			length++
-		}
-		return length
-	}
+// measurePaths sets each vertex's depth and height.
+func (d *drawing) measurePaths() {
 	vertices := slices.Concat(d.ranks...)
 	for _, v := range vertices {
-		lengths[v] = &pathLength{to: longest(v, v.above, func(l *pathLength) int { return l.to })}
+		if v.box {
+			v.depth++
+		}
+		for _, lower := range v.below {
+			lower.depth = max(lower.depth, v.depth)
+		}
 	}
 	for _, v := range slices.Backward(vertices) {
-		lengths[v].from = longest(v, v.below, func(l *pathLength) int { return l.from })
+		if v.box {
+			v.height++
+		}
+		for _, upper := range v.above {
+			upper.height = max(upper.height, v.height)
+		}
 	}
-	return lengths
 }
 
 // align puts vertices in the column of a neighbour above. Links on longer paths go first, which
 // makes a network's backbone straight, and no two that are taken may cross or meet.
-func align(rank []*vertex, lengths map[*vertex]*pathLength) {
+func align(rank []*vertex) {
 	type candidate struct {
 		upper, lower *vertex
 		length       int
@@ -124,7 +124,7 @@ func align(rank []*vertex, lengths map[*vertex]*pathLength) {
 	var candidates, taken []candidate
 	for _, v := range rank {
 		for _, u := range v.above {
-			candidates = append(candidates, candidate{u, v, lengths[u].to + lengths[v].from, offCentre(u, v.above) + offCentre(v, u.below)})
+			candidates = append(candidates, candidate{u, v, u.depth + v.height, offCentre(u, v.above) + offCentre(v, u.below)})
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Or(b.length-a.length, a.offCentre-b.offCentre) })
