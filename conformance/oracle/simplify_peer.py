@@ -23,7 +23,7 @@ def nodes_after_onnxslim(model: Path) -> int:
     """Count the nodes that onnxslim leaves, which are all if it fails."""
     try:
         return count(onnxslim.slim(str(model)).graph)
-    except Exception:
+    except Exception:  # noqa: BLE001 - these tools raise errors of every kind
         return nodes(model)
 
 
@@ -48,5 +48,5 @@ def prepare_backend_case(case: Path, out: Path, bake: bool) -> bool:
         np.savez(out / "inputs.npz", **inputs)
         np.savez(out / "outputs.npz", **onnx_reference.run(onnx_reference.session(out / "model.onnx"), inputs))
         return onnx_reference.check(out / "model.onnx", out, 1e-3) is None
-    except Exception:
+    except Exception:  # noqa: BLE001 - these tools raise errors of every kind
         return False

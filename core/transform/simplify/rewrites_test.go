@@ -60,7 +60,9 @@ var examples = map[Name][]example{
 		}, "Mul"},
 	},
 	"constants": {
-		{"transposed weights", 0, func(b builder) *ir.Value { return b.op("Add", b.input(40, 30), b.transpose(b.weights(30, 40), 1, 0)) }, "Add"},
+		{"transposed weights", 0, func(b builder) *ir.Value {
+			return b.op("Add", b.input(40, 30), b.transpose(b.weights(30, 40), 1, 0))
+		}, "Add"},
 		{"weights cut into gates", 0, func(b builder) *ir.Value {
 			w := b.weights(40, 50)
 			gates := b.concat(0, b.op("Slice", w, ints{10}, ints{40}), b.op("Slice", w, ints{0}, ints{10}))
@@ -137,7 +139,9 @@ var examples = map[Name][]example{
 		}, "Concat"},
 	},
 	"cast-chains": {
-		{"wider and back", 0, func(b builder) *ir.Value { return b.op("Neg", b.cast(b.cast(b.input(3), ir.Float64), ir.Float32)) }, "Neg"},
+		{"wider and back", 0, func(b builder) *ir.Value {
+			return b.op("Neg", b.cast(b.cast(b.input(3), ir.Float64), ir.Float32))
+		}, "Neg"},
 	},
 	"keep-dims": {
 		{"a reduction", 0, func(b builder) *ir.Value {
@@ -183,12 +187,15 @@ var examples = map[Name][]example{
 			return b.batchNorm(b.op("Conv", b.input(free, 4, 5, 7), b.weights(6, 2, 2, 3), ir.IntAttr("group", 2)), 6)
 		}, "Conv"},
 		{"after a grouped ConvTranspose", 0, func(b builder) *ir.Value {
-			return b.batchNorm(b.op("ConvTranspose", b.input(free, 4, 5, 7), b.weights(4, 3, 2, 5), b.weights(6), ir.IntAttr("group", 2)), 6)
+			y := b.op("ConvTranspose", b.input(free, 4, 5, 7), b.weights(4, 3, 2, 5), b.weights(6), ir.IntAttr("group", 2))
+			return b.batchNorm(y, 6)
 		}, "ConvTranspose"},
 		{"after a Gemm that is larger than a buffer", 0, func(b builder) *ir.Value {
 			return b.batchNorm(b.op("Gemm", b.input(free, 331), b.weights(331, 211), 3.0, ir.FloatAttr("beta", 2)), 211)
 		}, "Gemm"},
-		{"after a MatMul", 9, func(b builder) *ir.Value { return b.batchNorm(b.op("MatMul", b.input(2, 3), b.weights(3, 5)), 5) }, "Gemm"},
+		{"after a MatMul", 9, func(b builder) *ir.Value {
+			return b.batchNorm(b.op("MatMul", b.input(2, 3), b.weights(3, 5)), 5)
+		}, "Gemm"},
 	},
 	scale: {
 		{"Caffe's BatchNorm and Scale", 0, func(b builder) *ir.Value {
@@ -263,11 +270,15 @@ var traps = []example{
 		return b.op("Add", b.input(3), ir.NewTensor(ints{2, 3}, make([]float32, 6)))
 	}},
 	{name: "zero minus x", build: func(b builder) *ir.Value { return b.op("Sub", 0.0, b.input(3)) }},
-	{name: "a reversing Slice", build: func(b builder) *ir.Value { return b.op("Slice", b.input(3), ints{-1}, ints{-9}, ints{0}, ints{-1}) }},
+	{name: "a reversing Slice", build: func(b builder) *ir.Value {
+		return b.op("Slice", b.input(3), ints{-1}, ints{-9}, ints{0}, ints{-1})
+	}},
 	{name: "a shuffling Gather", build: func(b builder) *ir.Value { return b.op("Gather", b.input(3), ints{0, 2, 1}) }},
 	{name: "a Pad that shifts", build: func(b builder) *ir.Value { return b.op("Pad", b.input(3), ints{1, -1}) }},
 	{name: "a Cast that rounds", build: func(b builder) *ir.Value { return b.cast(b.cast(b.input(3), ir.Int32), ir.Float32) }},
-	{name: "a Transpose before Reshape", build: func(b builder) *ir.Value { return b.op("Reshape", b.transpose(b.input(2, 3), 1, 0), ints{6}) }},
+	{name: "a Transpose before Reshape", build: func(b builder) *ir.Value {
+		return b.op("Reshape", b.transpose(b.input(2, 3), 1, 0), ints{6})
+	}},
 	{name: "Transposes around a vector", build: func(b builder) *ir.Value {
 		return b.transpose(b.op("Mul", b.transpose(b.input(3, 3), 1, 0), b.weights(3)), 1, 0)
 	}},
@@ -281,7 +292,8 @@ var traps = []example{
 		return b.op("Conv", b.op("Pad", b.input(2, 3, 5), ints{0, 0, 1, 0, 0, 1}, 1.0), b.weights(4, 3, 2))
 	}},
 	{name: "a Pad before SAME padding", build: func(b builder) *ir.Value {
-		return b.op("Conv", b.op("Pad", b.input(2, 3, 5), ints{0, 0, 1, 0, 0, 1}), b.weights(4, 3, 2), ir.StringAttr("auto_pad", "SAME_UPPER"))
+		x := b.op("Pad", b.input(2, 3, 5), ints{0, 0, 1, 0, 0, 1})
+		return b.op("Conv", x, b.weights(4, 3, 2), ir.StringAttr("auto_pad", "SAME_UPPER"))
 	}},
 	{name: "a scale along the width, which equals the channels", build: func(b builder) *ir.Value {
 		return b.op("Mul", b.op("Conv", b.input(2, 3, 5), b.weights(4, 3, 2)), b.weights(4))
