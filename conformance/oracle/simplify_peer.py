@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxslim
+import onnxslim  # type: ignore[import-untyped]
 from onnx import numpy_helper
 
 import onnx_reference
