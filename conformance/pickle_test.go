@@ -40,28 +40,27 @@ func digestOfOutput(t *testing.T, main string) string {
 	return digest.String()
 }
 
-// sameThroughPickle is nil if a model converts alike directly and through an .npk, or is refused alike.
-func sameThroughPickle(t *testing.T, path, output string, flags ...string) error {
+// judgeThroughPickle wants a model to convert alike directly and through an .npk, or be refused alike.
+func judgeThroughPickle(t *testing.T, verdicts *tally, c corpusCase, output string, flags ...string) {
 	t.Helper()
-	direct, refusal := converted(t, path, []string{output}, flags...)
-	indirect, err := converted(t, path, []string{"checkpoint.npk", output}, flags...)
+	id := c.ID + " to " + output
+	direct, refusal := converted(t, c.Path, []string{output}, flags...)
+	indirect, err := converted(t, c.Path, []string{"checkpoint.npk", output}, flags...)
 	if refusal != nil && err != nil {
-		return nil
+		verdicts.refused(t, id, refusal.Error())
+		return
 	}
-	if err := errors.Join(refusal, err); err != nil {
-		return err
+	if err = errors.Join(refusal, err); err == nil && digestOfOutput(t, indirect) != digestOfOutput(t, direct) {
+		err = errors.New("the bytes differ")
 	}
-	if got, want := digestOfOutput(t, indirect), digestOfOutput(t, direct); got != want {
-		return fmt.Errorf("through a pickle: %s\ndirectly: %s", got, want)
-	}
-	return nil
+	verdicts.judged(t, id, err)
 }
 
 func TestPickleKeepsCorpusModels(t *testing.T) {
 	verdicts := newTally(t)
 	check := func(c corpusCase, output string, flags ...string) {
 		t.Run(c.ID, func(t *testing.T) {
-			verdicts.judged(t, c.ID+" to "+output, sameThroughPickle(t, c.Path, output, flags...))
+			judgeThroughPickle(t, verdicts, c, output, flags...)
 		})
 	}
 	for _, c := range corpusCases(t, "onnx") {
