@@ -40,7 +40,7 @@ func TestInspectGivesCaffesShapes(t *testing.T) {
 		blobs := must(npz.ReadFile(filepath.Join(c.reference(t), "taps.npz")))(t)
 		for _, layer := range report.Layers {
 			for _, top := range layer.Outputs {
-				if blob := blobs[top.Name]; blob != nil && top.Shape != nil && fixed(top.Shape) {
+				if blob := blobs[top.Name]; blob != nil && top.Shape != nil && allSizes(top.Shape) {
 					if compared++; top.Type != blob.Type().String() {
 						t.Errorf("%s: %q is %s, and in Caffe %v", c.ID, top.Name, top.Type, blob.Type())
 					}
@@ -53,7 +53,7 @@ func TestInspectGivesCaffesShapes(t *testing.T) {
 	}
 }
 
-func fixed(shape []any) bool {
+func allSizes(shape []any) bool {
 	return !slices.ContainsFunc(shape, func(dim any) bool {
 		_, isSize := dim.(float64)
 		return !isSize
