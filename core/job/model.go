@@ -47,6 +47,9 @@ type Effect struct {
 	Interface bool
 	// Tolerance is the relative error that the stage may add, if it lowers precision.
 	Tolerance float64
+	// Sample, if not nil, returns inputs like those that the stage tuned the model for, which suit it
+	// better than seeded ones.
+	Sample func() (map[string]*ir.Tensor, error)
 	// Renamed maps values' names before the stage to their names after it.
 	Renamed map[string]string
 }

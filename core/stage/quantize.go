@@ -18,6 +18,7 @@ var Quantize = define("quantize", "Quantises weights to int8 per channel, and ac
 			found.Calibration = append(found.Calibration, files...)
 		}
 		return j.Transform(func(m *ir.Model) (job.Effect, error) {
-			return job.Effect{Tolerance: found.Tolerance()}, quantize.Apply(j.Env(), m, found)
+			effect := job.Effect{Tolerance: found.Tolerance(), Sample: found.Sample(m)}
+			return effect, quantize.Apply(j.Env(), m, found)
 		})
 	})

@@ -24,7 +24,33 @@ func (v *verifier) withGivenInputs() error {
 	if err != nil {
 		return err
 	}
-	t, err := v.newTrial(inputs, filepath.Base(v.options.Inputs))
+	return v.withInputs(inputs, filepath.Base(v.options.Inputs), expected)
+}
+
+// sample returns the inputs that a stage tuned the model for, if the written model still takes them.
+func (v *verifier) sample() (arrays, error) {
+	for i, step := range slices.Backward(v.steps) {
+		if step.Effect.Sample == nil {
+			continue
+		}
+		given, err := step.Effect.Sample()
+		if err != nil {
+			return nil, err
+		}
+		inputs := arrays{}
+		for name, t := range given {
+			inputs[follow(name, v.steps[i+1:])] = t
+		}
+		if v.written.fits(inputs, nil) == nil && len(inputs) == len(v.inputNames()) {
+			return inputs, nil
+		}
+	}
+	return nil, nil
+}
+
+// withInputs verifies on one set of inputs. Expected may be nil.
+func (v *verifier) withInputs(inputs arrays, source string, expected arrays) error {
+	t, err := v.newTrial(inputs, source)
 	if err != nil {
 		return err
 	}

@@ -141,7 +141,12 @@ func rename(g *ir.Graph, renamed map[string]string) {
 
 // finalName returns the name in the written file of a value that the user knows by its first name.
 func (h *history) finalName(name string) string {
-	for _, step := range slices.Concat(h.earlier, h.steps) {
+	return follow(name, slices.Concat(h.earlier, h.steps))
+}
+
+// follow returns the name that a value has after some steps.
+func follow(name string, steps []Step) string {
+	for _, step := range steps {
 		if next, ok := step.Effect.Renamed[name]; ok {
 			name = next
 		}

@@ -11,9 +11,6 @@ import (
 
 // newSeeder checks the options that steer seeded inputs against the written model.
 func (v *verifier) newSeeder() (*seeder, error) {
-	if v.options.Expect != "" {
-		return nil, diag.Errorf(codeOption, "`expect` needs `inputs`, the arrays that its outputs were recorded for")
-	}
 	s := &seeder{verifier: v, types: map[string]*ir.Type{}, ranges: map[string][2]float64{}, tried: map[string]bool{}}
 	inputs := v.inputNames()
 	shapes, faults := byFinalName(v.history, v.options.Shapes, inputs, "`shapes`")

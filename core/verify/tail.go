@@ -114,7 +114,7 @@ func (t *tail) tapChoices(output *ir.Value, flows map[*ir.Value]flow) {
 			case seen[in] || flows[in] == 0 || in.Producer() == nil:
 			case flows[in]&fromChooser != 0:
 				queue = append(queue, in)
-			case in.Type == nil || in.Type.Kind == ir.KindTensor:
+			case isTensor(in):
 				t.taps = append(t.taps, in.Name())
 			}
 			seen[in] = true
@@ -123,6 +123,14 @@ func (t *tail) tapChoices(output *ir.Value, flows map[*ir.Value]flow) {
 			t.final = n.Op
 		}
 	}
+}
+
+// isTensor goes by the operator where no type is declared.
+func isTensor(v *ir.Value) bool {
+	if v.Type != nil {
+		return v.Type.Kind == ir.KindTensor
+	}
+	return !v.Producer().Is("SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase", "SequenceMap", "Optional")
 }
 
 // tapEnd taps the input of a squasher or decider that is the last to change the output's numbers.

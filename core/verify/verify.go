@@ -78,16 +78,30 @@ func Run(env transform.Env, steps []Step, options Options) (*Report, error) {
 	if options.Tolerance != nil {
 		v.tolerance = *options.Tolerance
 	}
-	if options.Inputs != "" {
-		err = v.withGivenInputs()
-	} else {
-		err = v.withSeededInputs()
-	}
-	if err != nil {
+	if err := v.run(); err != nil {
 		return nil, err
 	}
 	v.disclaim()
 	return &v.report, nil
+}
+
+func (v *verifier) run() error {
+	switch o := v.options; {
+	case o.Inputs != "":
+		return v.withGivenInputs()
+	case o.Expect != "":
+		return diag.Errorf(codeOption, "`expect` needs `inputs`, the arrays that its outputs were recorded for")
+	case len(o.Shapes)+len(o.Ranges) > 0:
+		return v.withSeededInputs()
+	}
+	sample, err := v.sample()
+	if err != nil {
+		return err
+	}
+	if sample != nil {
+		return v.withInputs(sample, "a calibration sample", nil)
+	}
+	return v.withSeededInputs()
 }
 
 // disclaim says what a pass does not show about a model that had to be lowered before it could run.

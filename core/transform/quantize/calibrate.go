@@ -175,3 +175,26 @@ func batches(inputs []*ir.Value, arrays map[string]*ir.Tensor) []map[string]*ir.
 	}
 	return split
 }
+
+// Sample returns a function that reads the first batch of calibration inputs for m, or nil if there
+// are none. A calibrated model clips whatever is unlike those.
+func (o Options) Sample(m *ir.Model) func() (map[string]*ir.Tensor, error) {
+	if len(o.Calibration) == 0 {
+		return nil
+	}
+	// Copies, so that the function does not keep the whole graph in memory.
+	var inputs []*ir.Value
+	for _, v := range m.Graph.Inputs() {
+		if v.Const == nil {
+			input := ir.NewGraph("").NewValue(v.Name())
+			input.Type, inputs = v.Type, append(inputs, input)
+		}
+	}
+	return func() (map[string]*ir.Tensor, error) {
+		arrays, err := npz.ReadFile(o.Calibration[0])
+		if all := batches(inputs, arrays); err == nil && len(all) > 0 {
+			return all[0], nil
+		}
+		return nil, err
+	}
+}

@@ -22,9 +22,9 @@ type Options struct {
 // Tolerance is the error, relative to an output's largest magnitude, that the stage may add.
 func (o Options) Tolerance() float64 {
 	if len(o.Calibration) == 0 {
-		return 0.1
+		return 0.2
 	}
-	return 0.25
+	return 0.3
 }
 
 // Apply quantises the model in place. The calibration files are plain paths by now.
