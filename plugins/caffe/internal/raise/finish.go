@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
@@ -146,17 +147,34 @@ func (r *raiser) nameBlobs() {
 	}
 }
 
+// separateLayerNames makes the layers' names unique. OpenCV calls a Convolution by its top, so no
+// other layer may have that name.
+func (r *raiser) separateLayerNames() {
+	convolved := map[string]*layer{}
+	for _, l := range r.layers {
+		if l.kind == "Convolution" {
+			convolved[l.tops[0].name] = l
+		}
+	}
+	taken := names{}
+	for _, l := range r.layers {
+		for l.name = taken.fresh(l.name); convolved[l.name] != nil && convolved[l.name] != l; {
+			l.name = taken.fresh(l.name + "/" + strings.ToLower(l.kind))
+		}
+	}
+}
+
 func (r *raiser) finish() *net.Net {
 	r.nameBlobs()
+	r.separateLayerNames()
 	tree := prototxt.NewBlock("", unless(r.model.Graph.Name == "", prototxt.NewString("name", r.model.Graph.Name)))
-	layerNames := names{}
 	var written []*layer
 	for _, l := range r.layers {
 		if l.kind == "Input" && !r.can("Input") {
-			tree.Add(prototxt.NewString("input", l.name), prototxt.NewBlock("input_shape", list("dim", l.tops[0].dims...)...))
+			tree.Add(prototxt.NewString("input", l.tops[0].name), prototxt.NewBlock("input_shape", list("dim", l.tops[0].dims...)...))
 			continue
 		}
-		block := prototxt.NewBlock("layer", prototxt.NewString("name", layerNames.fresh(l.name)), prototxt.NewString("type", l.kind))
+		block := prototxt.NewBlock("layer", prototxt.NewString("name", l.name), prototxt.NewString("type", l.kind))
 		for _, b := range l.bottoms {
 			block.Add(prototxt.NewString("bottom", b.name))
 		}

@@ -26,6 +26,7 @@ type blob struct {
 // layer is a layer that may be written, or the placeholder of a node that was refused.
 type layer struct {
 	name, kind    string
+	role          string // in the name of a helper, if its kind does not tell
 	bottoms, tops []*blob
 	fields        *prototxt.Field // its parameter block, or nil
 	weights       []*ir.Tensor
@@ -184,7 +185,7 @@ func (n *node) add(kind string, dims []int64, fields *prototxt.Field, bottoms ..
 
 func (n *node) addMany(kind string, dims [][]int64, fields *prototxt.Field, bottoms ...*blob) []*blob {
 	if !n.can(kind) {
-		n.refuse(strings.TrimSuffix("allow "+kind+" again, or "+n.cutHint(), ", or "), "it needs a %s layer, which deny_layers forbids", kind)
+		n.refuse(strings.TrimSuffix("allow "+kind+" again, or "+n.cutHint(), ", or "), "it needs the layer %s, which deny_layers forbids", kind)
 	}
 	l := &layer{kind: kind, bottoms: bottoms, fields: fields, source: n.Node}
 	for _, top := range dims {
@@ -215,7 +216,7 @@ func (n *node) lead(b *blob) *blob {
 func (n *node) nameLayers(layers []*layer) {
 	for i, l := range layers {
 		if l.name = n.label; l != n.principal && (n.principal != nil || i < len(layers)-1) {
-			l.name += "/" + strings.ToLower(l.kind)
+			l.name += "/" + cmp.Or(l.role, strings.ToLower(l.kind))
 		}
 	}
 }

@@ -44,7 +44,9 @@ func (n *node) crop(x *blob, starts, dims []int64) *blob {
 			runs[i] = run{kernel: x.dims[2+i] - dims[2+i] + 1, stride: 1, count: dims[2+i]}
 		}
 		if runs[0].kernel*runs[1].kernel <= maxCropKernel || !n.can("Slice", "Silence") {
-			return n.add("Crop", dims, param("crop", perAxis("offset", "", starts[2:], 0)...), x, n.pooling("MAX", x, runs, nil))
+			like := n.pooling("MAX", x, runs, nil)
+			like.layer.role = "crop_size"
+			return n.add("Crop", dims, param("crop", perAxis("offset", "", starts[2:], 0)...), x, like)
 		}
 	}
 	for axis, size := range dims {
