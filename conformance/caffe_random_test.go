@@ -35,7 +35,7 @@ func TestRandomCaffeLayersMatchCaffe(t *testing.T) {
 			switch refusal, refused := errors.AsType[diag.List](problem); {
 			case errors.Is(problem, errBothReject):
 				aborted++
-			case refused && !slices.ContainsFunc(refusal, func(d diag.Diagnostic) bool { return d.Fails() && d.Code != "caffe.unsupported" }):
+			case refused && !slices.ContainsFunc(refusal, func(d diag.Diagnostic) bool { return d.Fails() && !slices.Contains(declined, d.Code) }):
 				verdicts.refused(t, generator.name, refusal.Error())
 			case problem != nil:
 				verdicts.judged(t, generator.name, fmt.Errorf("%w\n%s", problem, d.text(0)))
@@ -49,6 +49,9 @@ func TestRandomCaffeLayersMatchCaffe(t *testing.T) {
 		t.Errorf("%d layers that Caffe runs are refused", refused)
 	}
 }
+
+// declined are the codes of what Caffe runs and is not translated.
+var declined = []string{"caffe.unsupported", "caffe.free-size"}
 
 var errBothReject = errors.New("both Caffe and validation reject it")
 
@@ -93,11 +96,19 @@ func (d *draw) compare(t *testing.T, seed int) error {
 	return nil
 }
 
-// judgeModel validates and writes a model, and holds it against references.
-func judgeModel(t *testing.T, m *ir.Model, references ...string) error {
+// writeValid writes a model, unless validation faults it.
+func writeValid(t *testing.T, m *ir.Model) (path string, err error) {
 	writer, path := formattest.New(t, onnx.Format), filepath.Join(t.TempDir(), "model.onnx")
-	if err := append(writer.Validate(m, path, nil), writer.Encode(m, path, nil)...).Err(); err != nil {
-		return fmt.Errorf("the model is not valid: %s", err.Error())
+	if faults := writer.Validate(m, path, nil); faults.Fails() {
+		return "", fmt.Errorf("the model is not valid: %s", faults.Error())
+	}
+	return path, writer.Encode(m, path, nil).Err()
+}
+
+func judgeModel(t *testing.T, m *ir.Model, references ...string) error {
+	path, err := writeValid(t, m)
+	if err != nil {
+		return err
 	}
 	for _, reference := range references {
 		if err := judge(t, path, reference, 1e-4); err != nil {

@@ -89,8 +89,9 @@ func im2col(l *layer) {
 	const limit = 1 << 24
 	s := l.sliding()
 	places := emit.Product(emit.Sizes(s.kernel...))
+	l.needFixed(s.channels, "the number of channels")
 	if !s.channels.Mul(places).Mul(places).Below(limit) {
-		l.unsupported("", "Im2col needs a fixed number of channels, and channels * kernel * kernel below %d", limit)
+		l.abandon("Im2col needs the channels times the square of the kernel's area to be below %d", limit)
 	}
 	outputs := s.channels.Size * places.Size
 	picks := make([]float32, outputs*places.Size)

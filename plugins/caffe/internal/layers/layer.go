@@ -23,6 +23,7 @@ const (
 	CodeShape       = "caffe.shape"
 	CodeWeights     = "caffe.weights"
 	CodeUnsupported = "caffe.unsupported" // Caffe may run it, but it has no certain translation
+	CodeFreeSize    = "caffe.free-size"   // the same, unless a size is fixed
 	CodeCaveat      = "caffe.caveat"      // translated, but not as users may expect
 )
 
@@ -85,6 +86,14 @@ func (k *Kind) Lower(n *Net, source *net.Layer, bottoms []*ir.Value) (tops []*ir
 	return l.out, nil
 }
 
+// Probe returns the faults of a layer whose bottoms are unknown, so far as they do not depend on those.
+func (k *Kind) Probe(n *Net, source *net.Layer) diag.List {
+	image := n.Builder.NewValue("unknown")
+	image.Type = emit.FloatType(repeated(emit.Unknown(""), 4))
+	_, faults := k.Lower(&Net{Net: n.Net, Builder: n.Builder}, source, repeated(image, len(source.Bottoms)))
+	return slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return d.Code != CodeParameter && d.Code != CodeUnsupported })
+}
+
 func (l *layer) fail(fault diag.Diagnostic) {
 	if fault.Place == (diag.Place{}) {
 		fault.Place = l.Place()
@@ -121,16 +130,29 @@ func (l *layer) fit(suits bool, format string, args ...any) {
 	l.fail(diag.Unrunnablef(CodeShape, "%s", message))
 }
 
-// unsupported fails on what Caffe may run but cannot be translated with certainty.
+// unsupported faults what Caffe may run but cannot be translated with certainty. The layer goes on,
+// since its shapes still serve to check later ones.
 func (l *layer) unsupported(hint, format string, args ...any) {
-	l.fail(diag.Unrunnablef(CodeUnsupported, format, args...).WithHint(hint))
+	l.faults = append(l.faults, diag.Unrunnablef(CodeUnsupported, format, args...).At(l.Place()).WithHint(hint))
 }
 
-// refuse fails if any of the fields, which change the result, is set to anything but false.
+// abandon is unsupported where the shapes are in doubt too.
+func (l *layer) abandon(format string, args ...any) {
+	l.fail(diag.Unrunnablef(CodeUnsupported, format, args...))
+}
+
+// needFixed fails unless a size is known.
+func (l *layer) needFixed(size emit.Size, what string) {
+	if !size.Known() {
+		l.fail(diag.Unrunnablef(CodeFreeSize, "%s must be fixed", what).WithHint("give numbers in the option input_shapes"))
+	}
+}
+
+// refuse faults each of the fields, which change the result, that is set to anything but false.
 func (l *layer) refuse(p net.Params, fields ...string) {
 	for _, field := range fields {
 		if p.Has(field) && !strings.EqualFold(p.Text(field), "false") {
-			l.fail(diag.Unrunnablef(CodeUnsupported, "%s cannot be translated", field).At(p.FieldPlace(field)))
+			l.faults = append(l.faults, diag.Unrunnablef(CodeUnsupported, "%s cannot be translated", field).At(p.FieldPlace(field)))
 		}
 	}
 }

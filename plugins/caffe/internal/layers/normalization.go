@@ -129,7 +129,7 @@ func bn(l *layer) {
 	segNet := slices.ContainsFunc([]string{"bn_mode", "scale_filler", "shift_filler"}, p.Has)
 	switch {
 	case segNet && len(l.Blobs) == 4:
-		l.unsupported("", "this BN has SegNet's fields but four blobs, so it comes from a fork whose arithmetic is not known")
+		l.abandon("this BN has SegNet's fields but four blobs, so it comes from a fork whose arithmetic is not known")
 	case p.Text("bn_mode") == "INFERENCE":
 		l.topLikeBottom(l.perChannel(l.in[0], s.scale, s.shift))
 		return

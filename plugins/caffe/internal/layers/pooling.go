@@ -9,8 +9,6 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-const fixSizes = "fix the height and width with the option input_shapes"
-
 func pooling(l *layer) {
 	l.image(0)
 	p := l.Block("pooling_param")
@@ -42,7 +40,7 @@ func (l *layer) pool(p net.Params, roundUp bool) {
 		w = l.window(p, len(spatial))
 	}
 	if slices.Max(w.dilation) > 1 {
-		l.unsupported("", "pooling with a dilation cannot be translated")
+		l.abandon("pooling with a dilation cannot be translated")
 	}
 	plan := l.planPooling(w, spatial, roundUp && p.Text("reshape_algorithm") != "ONNX")
 	results := l.pooled(method, x, plan, masked)
@@ -63,9 +61,7 @@ func (l *layer) checkGlobal(p net.Params, axes int) {
 func (l *layer) grid(spatial []emit.Size, bins int64) window {
 	w := window{dilation: repeated[int64](1, len(spatial))}
 	for _, size := range spatial {
-		if !size.Known() {
-			l.unsupported(fixSizes, "its kernel depends on a size that is free")
-		}
+		l.needFixed(size, "the height and width, on which its kernel depends,")
 		kernel := (size.Size + bins - 1) / bins
 		w.kernel, w.pad = append(w.kernel, kernel), append(w.pad, (kernel*bins-size.Size+1)/2)
 	}
@@ -118,7 +114,8 @@ func (p poolingPlan) rounded() []any {
 
 func (l *layer) pooled(method string, x *ir.Value, plan poolingPlan, masked bool) []*ir.Value {
 	if plan.empty && (method != "MAX" || masked) {
-		l.unsupported("round_mode: FLOOR leaves that window out", "the last window can lie outside the bottom, where Caffe gives no number")
+		l.needFixed(emit.Product(plan.sizes), "with a stride above the kernel, the height and width")
+		l.unsupported("round_mode: FLOOR leaves that window out", "the last window lies outside the bottom, where Caffe gives no number")
 	}
 	switch {
 	case method == "AVE":
@@ -127,11 +124,11 @@ func (l *layer) pooled(method string, x *ir.Value, plan poolingPlan, masked bool
 		l.check(slices.Max(plan.pad) == 0, l.Block("pooling_param"), "pad", "STOCHASTIC pooling takes no pad")
 		mean := l.averaged(x, plan)
 		return []*ir.Value{l.Op("Where", l.Op("Greater", mean, 0.0), l.Op("Div", l.averaged(l.Op("Mul", x, x), plan), mean), 0.0)}
+	case masked:
+		return l.Ops("MaxPool", 2, append(plan.rounded(), x)...)
 	case plan.empty:
 		x = l.padded(x, plan.pad, plan.endPad, -math.MaxFloat32)
 		plan.endPad = plan.pad
-	case masked:
-		return l.Ops("MaxPool", 2, append(plan.rounded(), x)...)
 	}
 	return l.Ops("MaxPool", 1, append(plan.rounded(), x)...)
 }

@@ -84,7 +84,7 @@ func (l *layer) recur(stateCount int, gates int64, step cell, output func(*ir.Va
 func (l *layer) exposedStates(p net.Params, stateCount int) int {
 	l.refuse(p, "bidirectional", "batch_first", "expose_hidden_input", "expose_hidden_output")
 	if p.Text("engine") == "CUDNN" || p.Int("num_layers") > 1 {
-		l.unsupported("", "MyCaffe's cuDNN %s lays its weights out in a way that is not known", l.Type)
+		l.abandon("MyCaffe's cuDNN %s lays its weights out in a way that is not known", l.Type)
 	}
 	if !p.Bool("expose_hidden") {
 		stateCount = 0

@@ -25,7 +25,7 @@ func interp(l *layer) {
 func (l *layer) interpSizes(p net.Params, sizes []emit.Size) []emit.Size {
 	byFactor, bySize := p.Has("zoom_factor") || p.Has("shrink_factor"), p.Has("height") || p.Has("width")
 	if byFactor && bySize || len(l.in) == 2 && (byFactor || bySize) {
-		l.unsupported("keep only the one that is meant", "its size is given in two ways, and forks differ on which wins")
+		l.abandon("its size is given in two ways, and forks differ on which wins; keep one")
 	}
 	switch {
 	case len(l.in) == 2:
@@ -54,7 +54,7 @@ func upsample(l *layer) {
 			gain = p.Float("scale")
 		}
 	} else if !p.Has("scale") {
-		l.unsupported("write upsample_param { scale: 2 }, or what is meant", "forks differ on the default scale")
+		l.abandon("it has no scale, and forks differ on the default; write one")
 	}
 	times := int64(factor)
 	l.check(times > 0 && float32(times) == factor, p, "scale", "the factor must be a whole number above 0")

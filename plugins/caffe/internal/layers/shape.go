@@ -75,7 +75,7 @@ func flatten(l *layer) {
 	x, shape := l.first()
 	p := l.Block("flatten_param")
 	from, to := l.axis(p, "axis"), l.axis(p, "end_axis")+1
-	l.check(from <= to, p, "end_axis", "end_axis comes before axis")
+	l.fit(from <= to, "end_axis comes before axis")
 	result := slices.Concat(shape[:from], []emit.Size{emit.Product(shape[from:to])}, shape[to:])
 	if from == 1 && to == len(shape) {
 		l.top(l.Op("Flatten", x), result...)

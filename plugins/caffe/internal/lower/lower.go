@@ -92,7 +92,7 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 				}
 			case layers.CodeCaveat, codeCustom, codeInput:
 				continue // they are about the translation
-			case CodeUnknownLayer, codeOtherState, layers.CodeUnsupported:
+			case CodeUnknownLayer, codeOtherState, layers.CodeUnsupported, layers.CodeFreeSize:
 				fault.Severity = diag.Warning
 			}
 			faults = append(faults, fault)

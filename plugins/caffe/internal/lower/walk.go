@@ -273,6 +273,9 @@ func (w *walk) known(s *step, kind *layers.Kind, l *net.Layer, bottoms []*ir.Val
 	malformed := slices.ContainsFunc(fields, func(d diag.Diagnostic) bool {
 		return d.Fails() && d.Code != net.CodeDoubt && (d.Code != net.CodeUnknownField || d.Hint != "")
 	})
+	if s.broken && !malformed {
+		s.faults = append(s.faults, kind.Probe(w.net, l)...)
+	}
 	if s.broken || malformed {
 		if kind.Trait == layers.Weighted && len(l.Blobs) == 0 {
 			s.faults = append(s.faults, w.net.MissingWeights(l))
