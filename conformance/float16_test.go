@@ -5,7 +5,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/core/transform/float16"
+	"github.com/pipeline/pipeline/plugins/onnx"
+	"github.com/pipeline/pipeline/sdk/formattest"
 )
 
 // runnableCases returns the ONNX and Caffe cases that have a reference.
@@ -55,4 +60,36 @@ func TestFloat16(t *testing.T) {
 			score.judged(t, c.ID, problem)
 		})
 	}
+}
+
+// The onnx package's tests hold nearly every operator, and so every kind of type constraint.
+func TestFloat16OnEveryOperator(t *testing.T) {
+	folders := must(filepath.Glob(filepath.Join(backendData(t), "node", "*")))(t)
+	h, path, ran := formattest.New(t, onnx.Format), filepath.Join(t.TempDir(), "half.onnx"), 0
+	env := transform.Env{Context: t.Context(), Store: h.Store, Log: hclog.NewNullLogger()}
+	errorOf := func(model, folder string) (relative float64, err error) {
+		err = oracle(t, "onnx").call(&relative, "precision_peer.backend_error", model, filepath.Join(folder, "test_data_set_0"))
+		return relative, err
+	}
+	for i, folder := range folders {
+		original := filepath.Join(folder, "model.onnx")
+		if testing.Short() && i%4 != 0 {
+			continue
+		}
+		if relative, err := errorOf(original, folder); err != nil || relative > defaultTolerance {
+			continue // ONNX Runtime lacks it, or it is random
+		}
+		m := h.Must(h.Decode(original, nil))
+		if err := float16.Apply(env, m, float16.Options{KeepIO: true}); err != nil {
+			t.Errorf("%s: %v", filepath.Base(folder), err)
+			continue
+		}
+		noError(t, h.Encode(m, path, nil).Err())
+		if relative, err := errorOf(path, folder); err != nil || relative > float16.Tolerance {
+			t.Errorf("%s: off by %.3g, %v", filepath.Base(folder), relative, err)
+		}
+		noError(t, os.Remove(path))
+		ran++
+	}
+	t.Logf("%d models", ran)
 }

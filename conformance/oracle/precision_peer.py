@@ -28,6 +28,27 @@ def float16_error(model: Path, reference: Path) -> float:
     return max(float(np.abs(got[n] - v).max() / np.abs(v).max()) for n, v in want.items() if n in got)
 
 
+def backend_error(model: Path, data: Path) -> float:
+    """Run a model on one of the onnx package's data sets, and return its worst relative error."""
+    onnx.checker.check_model(model, full_check=True)
+
+    def arrays(role: str) -> list[np.ndarray]:
+        count = len(list(data.glob(f"{role}_*.pb")))
+        return [onnx.numpy_helper.to_array(onnx.load_tensor(data / f"{role}_{i}.pb")) for i in range(count)]
+
+    worst = 0.0
+    for runner in (session(model), session(model, optimise=True)):
+        results = runner.run(None, {i.name: array for i, array in zip(runner.get_inputs(), arrays("input"))})
+        for got, want in zip(results, arrays("output"), strict=True):
+            if got.shape != want.shape or got.dtype != want.dtype:
+                raise ValueError(f"got {got.dtype}{got.shape}, want {want.dtype}{want.shape}")
+            if want.dtype.kind == "f":
+                finite = np.isfinite(want)
+                error = np.abs(got[finite] - want[finite]).max(initial=0) / np.abs(want[finite]).max(initial=1e-3)
+                worst = max(worst, float(np.nan_to_num(error, nan=1e9, posinf=1e9)))
+    return worst
+
+
 def write_samples(reference: Path, folder: Path, count: int) -> None:
     """Write the reference's inputs, and shuffles of them, as calibration files."""
     rng = np.random.default_rng(0)

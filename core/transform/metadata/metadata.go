@@ -2,7 +2,6 @@
 package metadata
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -19,26 +18,8 @@ import (
 type Options struct {
 	Strip  bool                `json:"strip" default:"false" doc:"First remove all metadata and doc strings, those of nodes and values too."`
 	Remove option.List[string] `json:"remove" doc:"Keys to remove from the model's metadata."`
-	Set    map[string]Text     `json:"set" doc:"Keys to add to the model's metadata, or to replace, with their values."`
+	Set    map[string]string   `json:"set" doc:"Keys to add to the model's metadata, or to replace, with their values."`
 	Doc    *string             `json:"doc" doc:"The model's doc string."`
-}
-
-// Text is a value of metadata. It may be written as an integer or a boolean, but not as a
-// fraction: YAML would make 1.1 of the version 1.10.
-type Text string
-
-// Schema implements [option.Declarer].
-func (Text) Schema() *option.Schema {
-	return &option.Schema{AnyOf: []*option.Schema{{Type: "string"}, {Type: "integer"}, {Type: "boolean"}}}
-}
-
-// UnmarshalJSON reads a string, or takes another value as it is written.
-func (t *Text) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, (*string)(t))
-	}
-	*t = Text(data)
-	return nil
 }
 
 // Apply edits the model in place.
@@ -58,7 +39,7 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	}
 	removed := before - len(m.Metadata)
 	for _, key := range slices.Sorted(maps.Keys(o.Set)) {
-		m.Metadata.Set(key, string(o.Set[key]))
+		m.Metadata.Set(key, o.Set[key])
 	}
 	if o.Doc != nil {
 		m.Doc = *o.Doc

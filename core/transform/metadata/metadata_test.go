@@ -33,7 +33,7 @@ func TestApply(t *testing.T) {
 	}
 	bare := regexp.MustCompile(`doc_string: "d"|metadata_props {.*?}`).ReplaceAllString(graph, "")
 	for options, want := range map[string]string{
-		`{"set": {"z": true, "a": "new", "c": 3}, "remove": ["b", "absent"], "doc": "mine"}`: graph + ` doc_string: "mine"
+		`{"set": {"z": "true", "a": "new", "c": "3"}, "remove": ["b", "absent"], "doc": "mine"}`: graph + ` doc_string: "mine"
 			metadata_props [{ key: "a" value: "new" }, { key: "c" value: "3" }, { key: "z" value: "true" }]`,
 		`{"strip": true}`:                    bare,
 		`{"strip": true, "set": {"b": "2"}}`: bare + ` metadata_props { key: "b" value: "2" }`,

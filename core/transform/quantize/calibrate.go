@@ -13,18 +13,45 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-// extent is the least and the greatest number that a value has held, or zero if that is further out.
-type extent struct{ low, high float32 }
+// extent is what a value has held in the samples.
+type extent struct {
+	low, high float32   // the least and the greatest number, or zero if that is further out
+	sums      []float64 // of each channel, which is a place along axis 1
+	count     float64   // of the numbers in each sum
+}
+
+func (e *extent) add(dims []int64, values []float32) {
+	e.low, e.high = min(e.low, f32.Min(values)), max(e.high, f32.Max(values))
+	if sum := f32.Sum(values); !isFinite(sum) {
+		e.high = sum // Min and Max may pass over a NaN
+	}
+	if len(dims) < 2 {
+		return
+	}
+	if len(e.sums) != int(dims[1]) {
+		e.sums, e.count = make([]float64, dims[1]), 0
+	}
+	length := len(values) / int(dims[0]*dims[1])
+	for i := range len(values) / length {
+		e.sums[i%len(e.sums)] += float64(f32.Sum(values[i*length : (i+1)*length]))
+	}
+	e.count += float64(len(values) / len(e.sums))
+}
 
 // grid is the 256 numbers that an activation is rounded to: scale times the distance from zero.
 type grid struct {
 	scale float32
 	zero  int8
+	means []float32 // of each channel
 }
 
-func (e extent) grid() grid {
+func (e *extent) grid() grid {
 	scale := max(e.high/math.MaxUint8-e.low/math.MaxUint8, smallestScale)
-	return grid{scale, int8(math.RoundToEven(math.MinInt8 - float64(e.low/scale)))}
+	means := make([]float32, len(e.sums))
+	for i, sum := range e.sums {
+		means[i] = float32(sum / e.count)
+	}
+	return grid{scale, int8(math.RoundToEven(math.MinInt8 - float64(e.low/scale))), means}
 }
 
 // insert makes all that read v read it rounded to the grid.
@@ -49,7 +76,10 @@ type calibrator struct {
 // A value that was always zero, or ever not finite, gets none.
 func calibrate(env transform.Env, m *ir.Model, values []*ir.Value, files []string) (map[*ir.Value]grid, error) {
 	grids := map[*ir.Value]grid{}
-	if len(files) == 0 {
+	if len(files) > 0 && len(values) == 0 {
+		env.Log.Warn("the samples are not used: no layer of the main graph has an activation to quantise")
+	}
+	if len(files) == 0 || len(values) == 0 {
 		return grids, nil
 	}
 	c, err := newCalibrator(env, m, values)
@@ -83,22 +113,20 @@ func newCalibrator(env transform.Env, m *ir.Model, values []*ir.Value) (*calibra
 	for _, v := range values {
 		c.extents[v] = &extent{}
 	}
-	// A run holds all that is wanted in memory, and skips the rest. So want only the last values,
-	// which also spares it any unknown operators that come after them.
+	// A run holds all that is wanted in memory, and skips the rest. So want only the results of the
+	// last nodes that give or read a value, which also spares it any unknown operators after them.
 	needed := map[*ir.Value]bool{}
 	for n := range m.Graph.Backward() {
-		runs := slices.ContainsFunc(n.Outputs(), func(v *ir.Value) bool { return needed[v] })
-		for _, v := range n.Outputs() {
-			if !runs && c.extents[v] != nil {
-				c.wanted, runs = append(c.wanted, v.Name()), true
+		if !slices.ContainsFunc(n.Outputs(), func(v *ir.Value) bool { return needed[v] }) {
+			last := slices.IndexFunc(n.Outputs(), func(v *ir.Value) bool { return c.extents[v] != nil })
+			if last < 0 && (!isLayer(n) || c.extents[n.Input(0)] == nil) {
+				continue
 			}
+			c.wanted = append(c.wanted, n.Output(max(last, 0)).Name())
 		}
 		for _, v := range append(n.Inputs(), n.Captures()...) {
-			needed[v] = needed[v] || runs && v != nil
+			needed[v] = v != nil
 		}
-	}
-	if len(c.wanted) == 0 {
-		return c, nil
 	}
 	return c, session.Check(c.wanted...)
 }
@@ -109,20 +137,11 @@ func (c *calibrator) runFile(path string) error {
 		return err
 	}
 	for _, inputs := range batches(c.session.Inputs(), arrays) {
-		for _, v := range c.session.Inputs() {
-			if c.extents[v] == nil {
-				continue
-			}
-			if inputs[v.Name()] == nil {
-				return diag.Errorf("quantize.calibration", "it has no array for the input %q", v.Name()).
-					WithHint("name each array after its input, as in numpy.savez(file, NAME=array)")
-			}
-			if err := c.observe(v, inputs[v.Name()]); err != nil {
-				return err
-			}
+		if _, err := c.session.Observe(c.env.Context, inputs, c.observe, c.wanted...); err != nil {
+			return err
 		}
-		if len(c.wanted) > 0 {
-			if _, err := c.session.Observe(c.env.Context, inputs, c.observe, c.wanted...); err != nil {
+		for _, v := range c.session.Inputs() {
+			if err := c.observe(v, inputs[v.Name()]); err != nil {
 				return err
 			}
 		}
@@ -136,14 +155,10 @@ func (c *calibrator) observe(v *ir.Value, t *ir.Tensor) error {
 		return nil
 	}
 	values, err := ir.Read[float32](c.env.Store, t)
-	if err != nil {
-		return err
+	if err == nil {
+		e.add(t.Dims, values)
 	}
-	e.low, e.high = min(e.low, f32.Min(values)), max(e.high, f32.Max(values))
-	if sum := f32.Sum(values); !isFinite(sum) {
-		e.high = sum // Min and Max may pass over a NaN
-	}
-	return nil
+	return err
 }
 
 // batches splits arrays that stack several samples for a model whose batch size is fixed.

@@ -79,8 +79,8 @@ type layer struct {
 	node *ir.Node
 	axis int // of the weight, along which the output's channels lie; wholeTensor if there is none
 
-	bias       []float32 // if it can be added as integers
-	inputScale float32   // set with bias
+	bias  []float32 // if it can be added as integers
+	input grid      // set with bias
 }
 
 const wholeTensor = -1
@@ -88,15 +88,20 @@ const wholeTensor = -1
 func findLayers(root *ir.Graph) (layers []*layer) {
 	for g := range root.Graphs() {
 		for n := range g.Nodes() {
-			if !n.Is("Conv", "ConvTranspose", "Gemm", "MatMul") {
-				continue
-			}
-			if t := transform.Constant(n.Input(1)); t != nil && t.Elem == ir.Float32 && len(t.Dims) >= 2 && t.Count() > 0 {
-				layers = append(layers, &layer{node: n, axis: channelAxis(n, len(t.Dims))})
+			if isLayer(n) {
+				layers = append(layers, &layer{node: n, axis: channelAxis(n, len(transform.Constant(n.Input(1)).Dims))})
 			}
 		}
 	}
 	return layers
+}
+
+func isLayer(n *ir.Node) bool {
+	if !n.Is("Conv", "ConvTranspose", "Gemm", "MatMul") {
+		return false
+	}
+	t := transform.Constant(n.Input(1))
+	return t != nil && t.Elem == ir.Float32 && len(t.Dims) >= 2 && t.Count() > 0
 }
 
 func channelAxis(n *ir.Node, rank int) int {
@@ -109,8 +114,9 @@ func channelAxis(n *ir.Node, rank int) int {
 	return 1
 }
 
-// activationsOf returns what the main graph's layers read and give, each once. A model's output
-// gains nothing from being rounded.
+// activationsOf returns the values to round, each once: what the main graph's layers read, and what
+// its convolutions give, since their integer kernels cannot give floats. A model's output gains
+// nothing from being rounded.
 func activationsOf(layers []*layer) (values []*ir.Value) {
 	seen := map[*ir.Value]bool{}
 	add := func(v *ir.Value) {
@@ -128,7 +134,7 @@ func activationsOf(layers []*layer) (values []*ir.Value) {
 		if uses := result.Uses(); len(uses) == 1 && !result.IsOutput() && uses[0].Node.Is("Relu", "Clip") && uses[0].Node.Graph() == result.Graph() {
 			result = uses[0].Node.Output(0)
 		}
-		if !result.IsOutput() {
+		if l.node.Is("Conv", "ConvTranspose") && !result.IsOutput() {
 			add(result)
 		}
 	}

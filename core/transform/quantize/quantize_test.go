@@ -123,6 +123,27 @@ func TestCalibration(t *testing.T) {
 	}
 }
 
+func TestBiasMakesUpForRoundedWeights(t *testing.T) {
+	// Each 0.4 rounds to 0. The input is the same everywhere, so a bias can make up for all of that.
+	for model, test := range map[string]struct {
+		weight, input *ir.Tensor
+		want          []float32
+	}{
+		"input x 1,2; y = Gemm x w b": {
+			ir.NewTensor([]int64{2, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2}, []float32{5, 255}), []float32{737, 32387},
+		},
+		"input x 1,2,2; y = Conv x w b group=2": {
+			ir.NewTensor([]int64{2, 1, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2, 2}, []float32{5, 5, 255, 255}), []float32{637, 32487},
+		},
+	} {
+		env, input := transformtest.Env(t), tensors{"x": test.input}
+		m := apply(t, env, transformtest.Model(t, model+"; output y", tensors{"w": test.weight, "b": ir.Vector[float32](0, 0)}), sampleFile(t, input))
+		if got := transformtest.Run(t, env, m, input, "y"); transformtest.Deviation(got, test.want) > 1e-5 {
+			t.Errorf("%s: got %v, want %v", model, got, test.want)
+		}
+	}
+}
+
 func TestOldOpsetsAreRaised(t *testing.T) {
 	m := transformtest.Model(t, "input x 1,2; y = MatMul x w; output y", tensors{"w": transformtest.Noise(1, 2, 3)})
 	m.Opsets.Set("", 9)
@@ -137,10 +158,10 @@ func TestRefusals(t *testing.T) {
 		weight *ir.Tensor
 		sample tensors
 	}{
-		"an infinity or a NaN":       {ir.NewTensor([]int64{2, 1}, []float32{float32(math.NaN()), 1}), tensors{"x": transformtest.Noise(2, 1, 2)}},
-		`no array for the input "x"`: {sound, tensors{"arr_0": transformtest.Noise(2, 1, 2)}},
-		"sample.npz: input \"x\"":    {sound, tensors{"x": transformtest.Noise(2, 1, 5)}},
-		"float64":                    {sound, tensors{"x": ir.NewTensor([]int64{1, 2}, []float64{1, 2})}},
+		"an infinity or a NaN":    {ir.NewTensor([]int64{2, 1}, []float32{float32(math.NaN()), 1}), tensors{"x": transformtest.Noise(2, 1, 2)}},
+		`input "x": is missing`:   {sound, tensors{"arr_0": transformtest.Noise(2, 1, 2)}},
+		"sample.npz: input \"x\"": {sound, tensors{"x": transformtest.Noise(2, 1, 5)}},
+		"float64":                 {sound, tensors{"x": ir.NewTensor([]int64{1, 2}, []float64{1, 2})}},
 	} {
 		m := transformtest.Model(t, "input x 1,2; a = MatMul x w; y = Neg a; output y", tensors{"w": test.weight})
 		err := quantize.Apply(transformtest.Env(t), m, quantize.Options{Calibration: []string{sampleFile(t, test.sample)}})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/internal/rawbytes"
@@ -50,11 +51,11 @@ func groupWeights(env transform.Env, layers []*layer, grids map[*ir.Value]grid) 
 			bias.Count() != w.tensor.Dims[l.axis]*groupsSharingScales(l.node) {
 			continue
 		}
-		var err error
-		if l.bias, err = ir.Read[float32](env.Store, bias); err != nil {
+		values, err := ir.Read[float32](env.Store, bias)
+		if err != nil {
 			return nil, err
 		}
-		l.inputScale = input.scale
+		l.bias, l.input = slices.Clone(values), input
 	}
 	return weights, nil
 }
@@ -91,9 +92,15 @@ func (w *weight) quantize(env transform.Env) (err error) {
 	}
 	w.quantized, err = env.Store.Write(ir.Int8, w.tensor.Dims, func(out io.Writer) error {
 		steps := make([]int8, 0, min(w.tensor.Count(), transform.ChunkLen))
+		corrections := w.corrections()
 		return w.eachRun(env, func(channel int, run []float32) {
-			for _, x := range run {
-				steps = append(steps, int8(math.RoundToEven(float64(x/w.scales[channel]))))
+			scale := w.scales[channel]
+			for i, x := range run {
+				step := float32(math.RoundToEven(float64(x / scale)))
+				steps, run[i] = append(steps, int8(step)), x-step*scale
+			}
+			for _, c := range corrections {
+				c.add(run)
 			}
 		}, func() error {
 			_, err := out.Write(rawbytes.Of(steps))
@@ -126,7 +133,7 @@ func (w *weight) chooseScales(env transform.Env) error {
 	for _, l := range w.layers {
 		for i, b := range l.bias {
 			scale := &w.scales[i%len(w.scales)]
-			*scale = max(*scale, max(b, -b)/l.inputScale/largestBias)
+			*scale = max(*scale, max(b, -b)/l.input.scale/largestBias)
 		}
 	}
 	for _, scale := range w.scales {
@@ -149,7 +156,7 @@ func (w *weight) insert() {
 		}
 		steps, scales := make([]int32, len(l.bias)), make([]float32, len(l.bias))
 		for i, b := range l.bias {
-			scales[i] = l.inputScale * w.scales[i%len(w.scales)]
+			scales[i] = l.input.scale * w.scales[i%len(w.scales)]
 			steps[i] = int32(math.RoundToEven(float64(b) / float64(scales[i])))
 		}
 		axis := 0
