@@ -26,7 +26,8 @@ import (
 // declined reports whether an error refuses an operator or a mode by name. Any other is a wrong answer.
 func declined(err error) bool {
 	return err != nil && !slices.ContainsFunc(diag.From(err, ""), func(d diag.Diagnostic) bool {
-		return d.Code != interp.CodeUnsupported && !strings.Contains(d.Message, "not implemented") && !strings.Contains(d.Message, "does not run")
+		return d.Code != interp.CodeUnsupported && !strings.Contains(d.Message, "not implemented") &&
+			!strings.Contains(d.Message, "does not run")
 	})
 }
 
@@ -65,7 +66,8 @@ func runBackendTest(t *testing.T, h *formattest.Harness, folder string) error {
 	}
 	recorded := func(side string, i int) *ir.Tensor {
 		var p modelpb.TensorProto
-		noError(t, proto.Unmarshal(must(os.ReadFile(filepath.Join(folder, "test_data_set_0", fmt.Sprintf("%s_%d.pb", side, i))))(t), &p))
+		noError(t, proto.Unmarshal(must(os.ReadFile(filepath.Join(folder, "test_data_set_0",
+			fmt.Sprintf("%s_%d.pb", side, i))))(t), &p))
 		return ir.TensorFromProto(&p)
 	}
 	inputs := map[string]*ir.Tensor{}
@@ -139,7 +141,9 @@ func TestInterpreterOnONNXCorpus(t *testing.T) {
 	verdicts, h := newTally(t), formattest.New(t, onnx.Format)
 	for _, c := range corpusCases(t, "onnx") {
 		model := h.Must(h.Decode(c.Path, nil))
-		foreign := slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool { return ir.CanonicalDomain(n.Domain) != "" })
+		foreign := slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool {
+			return ir.CanonicalDomain(n.Domain) != ""
+		})
 		if err := interpret(t, model, h.Store, c.reference(t)); declined(err) && foreign {
 			verdicts.refused(t, c.ID, err.Error())
 		} else {

@@ -12,15 +12,20 @@ import gzip
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-from google.protobuf.internal.encoder import _VarintBytes  # type: ignore[attr-defined]
+from google.protobuf.internal.encoder import _VarintBytes
 from onnx import helper, numpy_helper
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray
+T = TypeVar("T")
+
+TOTAL = "Abs Ceil Floor Round Exp Log Sqrt Reciprocal Neg IsNaN IsInf Tanh Sigmoid Acos Acosh Asin Asinh Atan Atanh Cosh Sinh"
+# Runtimes differ on what these give for NaN and infinity.
+FINITE = "Relu LeakyRelu Elu Selu Celu Softplus Softsign HardSigmoid HardSwish Mish Gelu Erf Sign Cos Sin Tan Shrink ThresholdedRelu"
 
 
 @dataclass
@@ -44,7 +49,7 @@ class Draw:
     def numbers(self, count: int, low: int, high: int) -> list[int]:
         return [self.number(low, high) for _ in range(count)]
 
-    def one[T](self, *choices: T) -> T:
+    def one(self, *choices: T) -> T:
         return choices[self.number(0, len(choices) - 1)]
 
     def shape(self, rank: int, low: int = 1) -> list[int]:
@@ -61,7 +66,11 @@ class Draw:
 
     def data(self, *shape: int, dtype: type | None = None) -> Array:
         dtype = dtype or self.one(np.float32, np.float32, np.float64, np.float16, np.int32, np.int64)
-        return self.floats(*shape, dtype=dtype) if np.issubdtype(dtype, np.floating) else self.integers(-9, 9, *shape, dtype=dtype)
+        return (
+            self.floats(*shape, dtype=dtype)
+            if np.issubdtype(dtype, np.floating)
+            else self.integers(-9, 9, *shape, dtype=dtype)
+        )
 
     def broadcast(self, shape: list[int]) -> list[int]:
         return [self.one(1, size, size) for size in shape[self.one(0, self.number(0, len(shape))) :]]
@@ -107,7 +116,9 @@ def pooling(d: Draw) -> Case:
     rank, op = d.one(1, 2, 2, 3), d.one("MaxPool", "AveragePool", "LpPool")
     attributes = d.window(rank)
     attributes["ceil_mode"] = d.number(0, 1) if attributes["pads"] else None
-    attributes[{"MaxPool": "storage_order", "AveragePool": "count_include_pad", "LpPool": "p"}[op]] = d.number(0, 1) + (op == "LpPool")
+    attributes[{"MaxPool": "storage_order", "AveragePool": "count_include_pad", "LpPool": "p"}[op]] = d.number(0, 1) + (
+        op == "LpPool"
+    )
     if attributes.get("count_include_pad"):  # ONNX Runtime then takes one side's pad for another's
         attributes |= {"auto_pad": "NOTSET", "pads": [min(attributes["kernel_shape"]) - 1] * 2 * rank}
     return Case(op, [d.floats(*d.image(d.channels(), rank))], attributes, 22, d.number(1, 1 + (op == "MaxPool")))
@@ -120,7 +131,9 @@ def resize(d: Draw) -> Case:
         return Case(*d.one(("Resize", [x, scales], {"mode": mode}, 10), ("Upsample", [x, scales], {"mode": mode}, 9)))
     # The symmetric mode puts nearest neighbours on boundaries, where rounding errors decide.
     symmetric = "half_pixel" if mode == "nearest" else "half_pixel_symmetric"
-    coordinates = d.one("half_pixel", symmetric, "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize")
+    coordinates = d.one(
+        "half_pixel", symmetric, "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize"
+    )
     attributes = {
         "mode": mode,
         "coordinate_transformation_mode": coordinates,
@@ -135,12 +148,21 @@ def resize(d: Draw) -> Case:
         return Case("Resize", [x, None, scales], attributes)
     region = np.array([0, 0, *d.uniform(-0.2, 0.4, 2), 1, 1, *d.uniform(0.6, 1.2, 2)], np.float32)
     sizes = [size + d.one(-4, -2, 1, 3, size) for size in x.shape[2:]]
-    return Case("Resize", [x, region if coordinates == "tf_crop_and_resize" else None, None, longs([*x.shape[:2], *sizes])], attributes)
+    return Case(
+        "Resize",
+        [x, region if coordinates == "tf_crop_and_resize" else None, None, longs([*x.shape[:2], *sizes])],
+        attributes,
+    )
 
 
 def recurrent(d: Draw) -> Case:
     op, gates, functions = d.one(("RNN", 1, 1), ("GRU", 3, 2), ("LSTM", 4, 3))
-    direction, (steps, batch), features, size = d.one("forward", "reverse", "bidirectional"), d.numbers(2, 1, 4), d.channels(), d.channels()
+    direction, (steps, batch), features, size = (
+        d.one("forward", "reverse", "bidirectional"),
+        d.numbers(2, 1, 4),
+        d.channels(),
+        d.channels(),
+    )
     sides = 1 + (direction == "bidirectional")
     inputs = [
         d.floats(steps, batch, features),
@@ -151,7 +173,9 @@ def recurrent(d: Draw) -> Case:
         d.one(None, d.floats(sides, batch, size)),
     ]
     attributes = {"direction": direction, "hidden_size": size, "clip": d.one(None, 0.7)}
-    attributes["activations"] = d.one(None, [d.one("Sigmoid", "Tanh", "Relu", "Softsign") for _ in range(sides * functions)])
+    attributes["activations"] = d.one(
+        None, [d.one("Sigmoid", "Tanh", "Relu", "Softsign") for _ in range(sides * functions)]
+    )
     if op == "GRU":
         attributes["linear_before_reset"] = d.number(0, 1)
     if op == "LSTM":
@@ -161,23 +185,50 @@ def recurrent(d: Draw) -> Case:
 
 
 def product(d: Draw) -> Case:
-    (m, n, k), dtype, batch = d.shape(3), d.one(np.float32, np.float32, np.float64, np.int64), d.numbers(d.number(0, 2), 1, 3)
+    (m, n, k), dtype, batch = (
+        d.shape(3),
+        d.one(np.float32, np.float32, np.float64, np.int64),
+        d.numbers(d.number(0, 2), 1, 3),
+    )
     if d.one(True, False):
         a, b = d.one([k], [*d.broadcast(batch), m, k], [m, k]), d.one([k], [*d.broadcast(batch), k, n], [*batch, k, n])
         return Case("MatMul", [d.data(*a, dtype=dtype), d.data(*b, dtype=dtype)])
     flip_a, flip_b = d.numbers(2, 0, 1)
-    inputs = [d.floats(*[m, k][:: 1 - 2 * flip_a]), d.floats(*[k, n][:: 1 - 2 * flip_b]), d.one(None, d.floats(*d.broadcast([m, n])))]
-    return Case("Gemm", inputs, {"transA": flip_a, "transB": flip_b, "alpha": d.one(None, 0.5), "beta": d.one(None, -2.0)})
+    inputs = [
+        d.floats(*[m, k][:: 1 - 2 * flip_a]),
+        d.floats(*[k, n][:: 1 - 2 * flip_b]),
+        d.one(None, d.floats(*d.broadcast([m, n]))),
+    ]
+    return Case(
+        "Gemm", inputs, {"transA": flip_a, "transB": flip_b, "alpha": d.one(None, 0.5), "beta": d.one(None, -2.0)}
+    )
 
 
 def einsum(d: Draw) -> Case:
-    equation = d.one("bhqd,bhkd->bhqk", "ij,jk,kl->li", "...ij,...jk", "iij->ji", "ab,cb", "bi,bj->b", "aB,Bc", "i...->...", "a,b->ba")
+    equation = d.one(
+        "bhqd,bhkd->bhqk",
+        "ij,jk,kl->li",
+        "...ij,...jk",
+        "iij->ji",
+        "ab,cb",
+        "bi,bj->b",
+        "aB,Bc",
+        "i...->...",
+        "a,b->ba",
+    )
     sizes = {letter: d.number(1, 4) for letter in sorted(set(equation))}
-    return Case("Einsum", [d.floats(*(sizes[x] for x in term.replace("...", ".."))) for term in equation.split("->")[0].split(",")], {"equation": equation})
+    return Case(
+        "Einsum",
+        [d.floats(*(sizes[x] for x in term.replace("...", ".."))) for term in equation.split("->")[0].split(",")],
+        {"equation": equation},
+    )
 
 
 def binary(d: Draw) -> Case:
-    op, shape = d.one("Add", "Sub", "Mul", "Div", "Max", "Min", "Less", "Equal", "Mod", "Where", "PRelu"), d.shape(d.number(0, 4))
+    op, shape = (
+        d.one("Add", "Sub", "Mul", "Div", "Max", "Min", "Less", "Equal", "Mod", "Where", "PRelu"),
+        d.shape(d.number(0, 4)),
+    )
     a = d.data(*(shape if op == "PRelu" else d.broadcast(shape)))
     b = d.data(*d.broadcast(shape), dtype=a.dtype.type)
     b = np.where(b == 0, np.ones_like(b), b)
@@ -188,9 +239,9 @@ def binary(d: Draw) -> Case:
 
 def unary(d: Draw) -> Iterator[Case]:
     x = np.append(d.floats(9) * 3, np.array([0, 0.5, np.nan, np.inf, -np.inf], np.float32))
-    for op in "Abs Ceil Floor Round Exp Log Sqrt Reciprocal Neg IsNaN IsInf Tanh Sigmoid Acos Acosh Asin Asinh Atan Atanh Cosh Sinh".split():
+    for op in TOTAL.split():
         yield Case(op, [x])
-    for op in "Relu LeakyRelu Elu Selu Celu Softplus Softsign HardSigmoid HardSwish Mish Gelu Erf Sign Cos Sin Tan Shrink ThresholdedRelu".split():
+    for op in FINITE.split():
         yield Case(op, [x[:-3]])
     yield Case("Swish", [x[:-3]], {"alpha": 0.5}, 24)
     yield Case("Gelu", [x[:-3]], {"approximate": "tanh"})
@@ -199,7 +250,20 @@ def unary(d: Draw) -> Iterator[Case]:
 
 
 def cast(d: Draw) -> Case:
-    types = [np.float32, np.float64, np.float16, np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64, np.bool_]
+    types = [
+        np.float32,
+        np.float64,
+        np.float16,
+        np.int8,
+        np.uint8,
+        np.int16,
+        np.uint16,
+        np.int32,
+        np.uint32,
+        np.int64,
+        np.uint64,
+        np.bool_,
+    ]
     x = (np.abs(d.floats(*d.shape(2))) * 50).astype(d.one(*types))
     if x.dtype.kind == "i":
         x = x * x * -x
@@ -208,7 +272,9 @@ def cast(d: Draw) -> Case:
 
 def reduction(d: Draw) -> Case:
     op = d.one("Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp")
-    x = d.data(*d.shape(d.number(1, 4)), dtype=d.one(np.float32, np.float64, np.float32 if op == "LogSumExp" else np.int64))
+    x = d.data(
+        *d.shape(d.number(1, 4)), dtype=d.one(np.float32, np.float64, np.float32 if op == "LogSumExp" else np.int64)
+    )
     axes, keep = d.one(None, d.axes(x.ndim), d.axes(x.ndim)), d.number(0, 1)
     if d.one(True, False):
         return Case("Reduce" + op, [x], {"axes": axes, "keepdims": keep}, 12)
@@ -225,7 +291,12 @@ def along_axis(d: Draw) -> Iterator[Case]:
         Case("TopK", [x, longs([d.number(1, tail[0])])], axis | {"largest": d.number(0, 1)}, outputs=2),
         Case("CumSum", [x, longs(axis["axis"])], {"exclusive": d.number(0, 1), "reverse": d.number(0, 1)}),
         Case("LpNormalization", [x], axis | {"p": d.number(1, 2)}),
-        Case("LayerNormalization", [x, d.floats(*tail), d.one(None, d.floats(*tail))], axis | {"epsilon": 0.01}, outputs=3),
+        Case(
+            "LayerNormalization",
+            [x, d.floats(*tail), d.one(None, d.floats(*tail))],
+            axis | {"epsilon": 0.01},
+            outputs=3,
+        ),
         Case("RMSNormalization", [x, d.floats(*tail)], axis, 23),
         Case("Unique", [np.sign(x)], d.one(axis, {}) | {"sorted": d.number(0, 1)}, outputs=4),
         Case("Compress", [x, d.integers(0, 1, tail[0], dtype=bool)], axis),
@@ -248,17 +319,21 @@ def by_channel(d: Draw) -> Iterator[Case]:
 def movement(d: Draw) -> Iterator[Case]:
     x = d.data(*d.shape(d.number(2, 4), 2))
     rank, axes, axis = x.ndim, d.axes(x.ndim), d.number(-x.ndim, x.ndim - 1)
-    size, bounds = x.shape[axis], lambda: longs([d.one(-(2**62), 2**62, *d.numbers(4, -5, 5)) for _ in axes])
+    starts, ends = (longs([d.one(-(2**62), 2**62, *d.numbers(4, -5, 5)) for _ in axes]) for _ in range(2))
     mode = d.one("constant", "edge", "reflect", "wrap")
     yield from (
         Case("Transpose", [x], {"perm": d.one(None, [int(i) for i in d.rng.permutation(rank)])}),
-        Case("Slice", [x, bounds(), bounds(), longs(axes), longs([d.one(-2, -1, 1, 1, 3) for _ in axes])]),
-        Case("Pad", [x, d.integers(-(mode == "constant"), 1, 2 * len(axes)), d.data(dtype=x.dtype.type), longs(axes)], {"mode": mode}),
+        Case("Slice", [x, starts, ends, longs(axes), longs([d.one(-2, -1, 1, 1, 3) for _ in axes])]),
+        Case(
+            "Pad",
+            [x, d.integers(-(mode == "constant"), 1, 2 * len(axes)), d.data(dtype=x.dtype.type), longs(axes)],
+            {"mode": mode},
+        ),
         Case("Pad", [x.astype(np.float32)], {"pads": d.numbers(2 * rank, 0, 1), "value": 1.5}, 9),
         Case("Tile", [x, d.integers(1, 2, rank)]),
         Case("Expand", [x[:1], longs([2, 3, *[1] * (rank - 1)])]),
         Case("Concat", [x, np.take(x, [1], axis), np.take(x, [], axis)], {"axis": axis}),
-        Case("Split", [x, longs([1, 0, size - 1])], {"axis": axis}, outputs=3),
+        Case("Split", [x, longs([1, 0, x.shape[axis] - 1])], {"axis": axis}, outputs=3),
         Case("Trilu", [x, longs(d.number(-3, 3))], {"upper": d.number(0, 1)}),
         Case("DepthToSpace", [d.floats(2, 8, 1, 3)], {"blocksize": 2, "mode": d.one("DCR", "CRD")}),
         Case("SpaceToDepth", [d.floats(1, 3, 4, 6)], {"blocksize": 2}),
@@ -286,13 +361,31 @@ def detection(d: Draw) -> Iterator[Case]:
     x, count = d.floats(2, 2, 6, 7), 300 if d.big else 12
     corners = d.uniform(-2, 8, 3, 2)
     regions, images = np.hstack([corners, corners + d.uniform(0, 9, 3, 2)]), d.integers(0, 1, 3)
-    align = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5, "sampling_ratio": d.number(0, 2), "mode": d.one("avg", "max")}
+    align = {
+        "output_height": 2,
+        "output_width": 3,
+        "spatial_scale": 0.5,
+        "sampling_ratio": d.number(0, 2),
+        "mode": d.one("avg", "max"),
+    }
     limits = [longs([d.number(0, count)]), d.uniform(0, 1, 1), d.one(None, d.uniform(0, 1, 1))]
-    grid = {"mode": d.one("nearest", "linear", "cubic"), "padding_mode": d.one("zeros", "border", "reflection"), "align_corners": d.number(0, 1)}
+    grid = {
+        "mode": d.one("nearest", "linear", "cubic"),
+        "padding_mode": d.one("zeros", "border", "reflection"),
+        "align_corners": d.number(0, 1),
+    }
     yield from (
         Case("RoiAlign", [x, regions, images], align, d.one(10, 16)),
-        Case("MaxRoiPool", [x, np.hstack([images[:, None].astype(np.float32), regions])], {"pooled_shape": [2, 3], "spatial_scale": 0.5}),
-        Case("NonMaxSuppression", [d.uniform(0, 1, 2, count, 4), d.uniform(0, 1, 2, 3, count), *limits], {"center_point_box": d.number(0, 1)}),
+        Case(
+            "MaxRoiPool",
+            [x, np.hstack([images[:, None].astype(np.float32), regions])],
+            {"pooled_shape": [2, 3], "spatial_scale": 0.5},
+        ),
+        Case(
+            "NonMaxSuppression",
+            [d.uniform(0, 1, 2, count, 4), d.uniform(0, 1, 2, 3, count), *limits],
+            {"center_point_box": d.number(0, 1)},
+        ),
         Case("GridSample", [x, d.uniform(-1.6, 1.6, 2, 3, 4, 2)], grid, 20),
         Case("MaxUnpool", [x[:, :, :1, :1], longs([0, 7, 17, 20]).reshape(2, 2, 1, 1)], {"kernel_shape": [3, 2]}),
     )
@@ -307,10 +400,17 @@ def quantized(d: Draw) -> Iterator[Case]:
     def scale(*shape: int) -> Array:
         return np.asarray(2.0 ** d.integers(-7, -4, *shape), np.float32)
 
-    image, weights, one = octets(*d.image(channels, 2)), octets(filters, channels, *window["kernel_shape"]), np.array(1, np.float32)
+    image, weights, one = (
+        octets(*d.image(channels, 2)),
+        octets(filters, channels, *window["kernel_shape"]),
+        np.array(1, np.float32),
+    )
     bias = d.integers(-999, 999, filters, dtype=np.int32)
     yield from (
-        Case("QuantizeLinear", [d.floats(m, n, k) * 4, scale(n), d.integers(0, 99, n, dtype=d.one(np.int8, np.uint8, np.int16))]),
+        Case(
+            "QuantizeLinear",
+            [d.floats(m, n, k) * 4, scale(n), d.integers(0, 99, n, dtype=d.one(np.int8, np.uint8, np.int16))],
+        ),
         Case("DequantizeLinear", [octets(m, n, k), scale(k), octets(k)], {"axis": -1}),
         Case("DynamicQuantizeLinear", [d.uniform(-1, 2, m, n)], outputs=3),
         Case("MatMulInteger", [octets(2, m, k), octets(k, n), octets(), d.one(octets(), octets(n))]),
@@ -322,7 +422,11 @@ def quantized(d: Draw) -> Iterator[Case]:
 
 def transformer(d: Draw) -> Iterator[Case]:
     batch, groups, share, length, past, size = 2, d.number(1, 2), d.number(1, 2), d.number(1, 3), d.number(1, 2), 4
-    q, k, v = d.floats(batch, groups * share, length, size), d.floats(batch, groups, length, size), d.floats(batch, groups, length, 3)
+    q, k, v = (
+        d.floats(batch, groups * share, length, size),
+        d.floats(batch, groups, length, size),
+        d.floats(batch, groups, length, 3),
+    )
     cache = [d.floats(length, past + length), d.floats(batch, groups, past, size), d.floats(batch, groups, past, 3)]
     heads = {"q_num_heads": groups * share, "kv_num_heads": groups, "scale": d.one(None, 0.3)}
     rotary = {"interleaved": d.number(0, 1), "rotary_embedding_dim": d.one(2, 4)}
@@ -349,12 +453,27 @@ def others(d: Draw) -> Iterator[Case]:
     bits, truths = [d.integers(0, 255, 2, 3, dtype=np.uint8), d.integers(0, 7, 3, dtype=np.uint8)], [x > 0, y > 0]
     loss = {"reduction": d.one("none", "sum", "mean"), "ignore_index": 3}
     yield from (
-        *(Case(op, bits) for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Add", "Mul", "Greater", "GreaterOrEqual", "LessOrEqual")),
+        *(
+            Case(op, bits)
+            for op in (
+                "BitwiseAnd",
+                "BitwiseOr",
+                "BitwiseXor",
+                "Add",
+                "Mul",
+                "Greater",
+                "GreaterOrEqual",
+                "LessOrEqual",
+            )
+        ),
         *(Case(op, truths) for op in ("And", "Or", "Xor")),
         *(Case(op, [x, y, x]) for op in ("Sum", "Mean")),
         *(Case(op, [x]) for op in ("Size", "Flatten", "Identity")),
         *(Case(op, [positive, longs([1])]) for op in ("ReduceProd", "ReduceLogSum", "Unsqueeze")),
-        *(Case(op, [x, d.integers(0, 2, 2, 4), positive[0]], loss) for op in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")),
+        *(
+            Case(op, [x, d.integers(0, 2, 2, 4), positive[0]], loss)
+            for op in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+        ),
         Case("Not", truths[:1]),
         Case("BitwiseNot", bits[:1]),
         Case("BitShift", bits, {"direction": d.one("LEFT", "RIGHT")}),
@@ -377,7 +496,17 @@ def others(d: Draw) -> Iterator[Case]:
 
 
 # A round has six draws from each family that gives one case, and one from each that gives several.
-SINGLE: list[Callable[[Draw], Case]] = [convolution, pooling, resize, recurrent, product, einsum, binary, cast, reduction]
+SINGLE: list[Callable[[Draw], Case]] = [
+    convolution,
+    pooling,
+    resize,
+    recurrent,
+    product,
+    einsum,
+    binary,
+    cast,
+    reduction,
+]
 SEVERAL: list[Callable[[Draw], Iterator[Case]]] = [
     unary, along_axis, by_channel, movement, indexing, detection, quantized, transformer, signal, others,
 ]  # fmt: skip
@@ -394,7 +523,11 @@ def recorded(case: Case) -> onnx.ModelProto | None:
     names = ["" if x is None else f"x{i}" for i, x in enumerate(case.inputs)]
     outputs = [f"y{i}" for i in range(case.outputs)]
     node = helper.make_node(case.op, names, outputs, **{k: v for k, v in case.attributes.items() if v is not None})
-    constants = [numpy_helper.from_array(np.asarray(x), name) for x, name in zip(case.inputs, names, strict=True) if x is not None]
+    constants = [
+        numpy_helper.from_array(np.asarray(x), name)
+        for x, name in zip(case.inputs, names, strict=True)
+        if x is not None
+    ]
     graph = helper.make_graph([node], case.op, [], [onnx.ValueInfoProto(name=name) for name in outputs], constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", case.opset)], ir_version=10)
     options = ort.SessionOptions()
@@ -404,7 +537,9 @@ def recorded(case: Case) -> onnx.ModelProto | None:
         results = ort.InferenceSession(model.SerializeToString(), options).run(None, {})
     except Exception:  # noqa: BLE001 - its errors have no common base
         return None
-    model.graph.initializer.extend(numpy_helper.from_array(y, f"want/{name}") for y, name in zip(results, outputs, strict=True))
+    model.graph.initializer.extend(
+        numpy_helper.from_array(y, f"want/{name}") for y, name in zip(results, outputs, strict=True)
+    )
     return model
 
 

@@ -56,11 +56,13 @@ func (n *network) caffeNorm(x *ir.Value, channels int64) *ir.Value {
 }
 
 func (n *network) maxPool(x *ir.Value, kernel int64) *ir.Value {
-	return n.Add("MaxPool", "pool", []*ir.Value{x}, ir.IntsAttr("kernel_shape", kernel, kernel), ir.IntsAttr("strides", 2, 2), ir.IntAttr("ceil_mode", 1))
+	return n.Add("MaxPool", "pool", []*ir.Value{x}, ir.IntsAttr("kernel_shape", kernel, kernel), ir.IntsAttr("strides", 2, 2),
+		ir.IntAttr("ceil_mode", 1))
 }
 
 func (n *network) dense(x *ir.Value, from, to int64) *ir.Value {
-	return n.Add("Gemm", "dense", []*ir.Value{n.op("Flatten", x), n.weights(from, to, from), n.weights(100, to)}, ir.IntAttr("transB", 1))
+	return n.Add("Gemm", "dense", []*ir.Value{n.op("Flatten", x), n.weights(from, to, from), n.weights(100, to)},
+		ir.IntAttr("transB", 1))
 }
 
 func resNet50(n *network, x *ir.Value) *ir.Value {
@@ -119,7 +121,8 @@ func bertBlock(n *network, x *ir.Value) *ir.Value {
 		return n.Add("Transpose", "t", []*ir.Value{x}, ir.IntsAttr("perm", perm...))
 	}
 	heads := func(perm ...int64) *ir.Value { return transpose(reshape(linear(x, 768, 768), 1, -1, 12, 64), perm...) }
-	scores := n.op("Softmax", n.op("Div", n.op("MatMul", heads(0, 2, 1, 3), heads(0, 2, 3, 1)), n.Constant("root", ir.Scalar[float32](8))))
+	scores := n.op("Softmax", n.op("Div", n.op("MatMul", heads(0, 2, 1, 3), heads(0, 2, 3, 1)),
+		n.Constant("root", ir.Scalar[float32](8))))
 	mixed := reshape(transpose(n.op("MatMul", scores, heads(0, 2, 1, 3)), 0, 2, 1, 3), 1, -1, 768)
 	x = n.op("LayerNormalization", n.op("Add", x, linear(mixed, 768, 768)), n.gains(768))
 	return n.op("LayerNormalization", n.op("Add", x, linear(n.op("Gelu", linear(x, 768, 3072)), 3072, 768)), n.gains(768))
@@ -138,7 +141,8 @@ func BenchmarkRun(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			n := &network{ir.NewGraph(c.name), newStore(b), rand.New(rand.NewPCG(1, 2))}
 			n.AddOutput(c.build(n, addInput(n.Graph, "x", nil)))
-			session, inputs := must(interp.New(modelOf(n.Graph, 20), n.store)), map[string]*ir.Tensor{"x": n.random(0, 1, c.input...)}
+			session, inputs := must(interp.New(modelOf(n.Graph, 20), n.store)),
+				map[string]*ir.Tensor{"x": n.random(0, 1, c.input...)}
 			b.ReportAllocs()
 			for b.Loop() {
 				must(session.Run(b.Context(), inputs))

@@ -11,10 +11,12 @@ import (
 func TestIfRunsOneBranch(t *testing.T) {
 	for condition, want := range map[bool]float32{true: -3, false: 3} {
 		g := ir.NewGraph("g")
-		outer, then, otherwise := g.Add("Abs", "outer", in(g.Constant("x", ir.Scalar[float32](-3)))), g.NewSubgraph("then"), g.NewSubgraph("else")
+		outer, then, otherwise := g.Add("Abs", "outer", in(g.Constant("x", ir.Scalar[float32](-3)))), g.NewSubgraph("then"),
+			g.NewSubgraph("else")
 		then.AddOutput(then.Add("Neg", "negated", in(outer)))
 		otherwise.AddOutput(outer)
-		g.AddOutput(g.Add("If", "y", in(g.Constant("if", ir.Scalar(condition))), ir.GraphAttr("then_branch", then), ir.GraphAttr("else_branch", otherwise)))
+		g.AddOutput(g.Add("If", "y", in(g.Constant("if", ir.Scalar(condition))), ir.GraphAttr("then_branch", then),
+			ir.GraphAttr("else_branch", otherwise)))
 		expectOutputs(t, modelOf(g, 21), ir.Scalar(want))
 	}
 }
@@ -28,7 +30,8 @@ func TestLoop(t *testing.T) {
 		sum := body.Add("Add", "sum", in(before, i))
 		sum.Type = ir.TensorType(ir.Int64)
 		body.SetOutputs(body.Add("Less", "below", in(sum, g.Constant("limit", ir.Scalar[int64](6)))), sum, sum)
-		inputs := in(g.Constant("trips", ir.Scalar(trips)), g.Constant("yes", ir.Scalar(true)), g.Constant("zero", ir.Scalar[int64](0)))
+		inputs := in(g.Constant("trips", ir.Scalar(trips)), g.Constant("yes", ir.Scalar(true)),
+			g.Constant("zero", ir.Scalar[int64](0)))
 		g.SetOutputs(node(g, "Loop", inputs, []string{"last", "all"}, ir.GraphAttr("body", body)).Outputs()...)
 		expectOutputs(t, modelOf(g, 21), ir.Scalar(append([]int64{0}, sums...)[len(sums)]), ir.Vector(sums...))
 	}
@@ -40,10 +43,12 @@ func TestScanAlongAnyAxisInEitherDirection(t *testing.T) {
 	sum := body.Add("Add", "sum", in(addInput(body, "before", nil), addInput(body, "column", nil)))
 	body.SetOutputs(sum, sum, sum)
 	inputs := in(g.Constant("zeros", ir.Vector[float32](0, 0)), g.Constant("x", array(floats(1, 2, 3, 10, 20, 30), 2, 3)))
-	g.SetOutputs(node(g, "Scan", inputs, []string{"last", "rows", "columns"}, ir.GraphAttr("body", body), ir.IntAttr("num_scan_inputs", 1),
+	g.SetOutputs(node(g, "Scan", inputs, []string{"last", "rows", "columns"}, ir.GraphAttr("body", body),
+		ir.IntAttr("num_scan_inputs", 1),
 		ir.IntsAttr("scan_input_axes", -1), ir.IntsAttr("scan_input_directions", 1),
 		ir.IntsAttr("scan_output_axes", 0, 1), ir.IntsAttr("scan_output_directions", 0, 1)).Outputs()...)
-	expectOutputs(t, modelOf(g, 21), ir.Vector[float32](6, 60), array(floats(3, 30, 5, 50, 6, 60), 3, 2), array(floats(6, 5, 3, 60, 50, 30), 2, 3))
+	expectOutputs(t, modelOf(g, 21), ir.Vector[float32](6, 60), array(floats(3, 30, 5, 50, 6, 60), 3, 2),
+		array(floats(6, 5, 3, 60, 50, 30), 2, 3))
 }
 
 func TestSequencesAndOptionals(t *testing.T) {
@@ -54,14 +59,17 @@ func TestSequencesAndOptionals(t *testing.T) {
 	parts := g.Add("SplitToSequence", "parts", in(g.Constant("x", ir.Vector[float32](1, 2, 3, 4, 5)), number(2)))
 	last := g.Add("SequenceAt", "last", in(parts, number(-1)))
 	edited := g.Add("SequenceErase", "erased", in(g.Add("SequenceInsert", "inserted", in(parts, last, number(0))), number(2)))
-	mapped := g.Add("SequenceMap", "mapped", in(g.Add("OptionalGetElement", "got", in(g.Add("Optional", "some", in(edited))))), ir.GraphAttr("body", body))
+	mapped := g.Add("SequenceMap", "mapped", in(g.Add("OptionalGetElement", "got", in(g.Add("Optional", "some", in(edited))))),
+		ir.GraphAttr("body", body))
 	g.SetOutputs(
 		g.Add("ConcatFromSequence", "joined", in(mapped), ir.IntAttr("axis", 0)),
-		g.Add("ConcatFromSequence", "stacked", in(g.Add("SequenceConstruct", "pair", in(last, last))), ir.IntAttr("axis", -1), ir.IntAttr("new_axis", 1)),
+		g.Add("ConcatFromSequence", "stacked", in(g.Add("SequenceConstruct", "pair", in(last, last))), ir.IntAttr("axis", -1),
+			ir.IntAttr("new_axis", 1)),
 		g.Add("SequenceLength", "length", in(g.Add("SequenceEmpty", "empty", nil))),
 		g.Add("OptionalHasElement", "has", nil),
 	)
-	expectOutputs(t, modelOf(g, 21), ir.Vector[float32](-5, -1, -2, -5), array(floats(5, 5), 1, 2), ir.Scalar[int64](0), ir.Scalar(false))
+	expectOutputs(t, modelOf(g, 21), ir.Vector[float32](-5, -1, -2, -5), array(floats(5, 5), 1, 2), ir.Scalar[int64](0),
+		ir.Scalar(false))
 	_, err := must(interp.New(modelOf(g, 21), newStore(t))).Run(t.Context(), nil, "parts")
 	expectFaults(t, err, interp.CodeUnsupported, "only tensors can be fed and returned")
 }

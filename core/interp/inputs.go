@@ -36,7 +36,8 @@ func (s *Session) checkInputs(p *plan, inputs map[string]*ir.Tensor) error {
 		case v != nil && v.IsInput():
 			faults = append(faults, fault(name, "has an initializer, so it is a constant and cannot be fed"))
 		default:
-			faults = append(faults, fault(name, "is not an input of the model, which takes %q", names).WithHint(diag.Suggest(name, names)))
+			unknown := fault(name, "is not an input of the model, which takes %q", names)
+			faults = append(faults, unknown.WithHint(diag.Suggest(name, names)))
 		}
 	}
 	return faults.Err()
@@ -50,5 +51,7 @@ func fits(t *ir.Tensor, declared *ir.Type) bool {
 	if declared.Elem != ir.Undefined && declared.Elem != t.Elem {
 		return false
 	}
-	return !declared.Ranked() || slices.EqualFunc(declared.Shape, t.Dims, func(d ir.Dim, size int64) bool { return !d.Known() || d.Size == size })
+	return !declared.Ranked() || slices.EqualFunc(declared.Shape, t.Dims, func(d ir.Dim, size int64) bool {
+		return !d.Known() || d.Size == size
+	})
 }

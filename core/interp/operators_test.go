@@ -72,33 +72,73 @@ func to(elem ir.DataType) *ir.Attribute { return ir.IntAttr("to", int64(elem)) }
 func TestValues(t *testing.T) {
 	nan, inf, third := float32(math.NaN()), float32(math.Inf(1)), float32(1.0/3)
 	row := array(floats(1, 2, 3, 4), 1, 1, 4)
-	overhanging := []*ir.Attribute{ir.IntsAttr("kernel_shape", 3), ir.IntsAttr("strides", 2), ir.IntsAttr("pads", 1, 1), ir.IntAttr("ceil_mode", 1)}
+	overhanging := []*ir.Attribute{ir.IntsAttr("kernel_shape", 3), ir.IntsAttr("strides", 2), ir.IntsAttr("pads", 1, 1),
+		ir.IntAttr("ceil_mode", 1)}
 	for name, c := range map[string]struct {
 		single
 		want *ir.Tensor
 	}{
-		"Softmax flattens before 13": {of("Softmax", 12, array(make([]float32, 6), 1, 3, 2)), array(floats(third/2, third/2, third/2, third/2, third/2, third/2), 1, 3, 2)},
-		"Softmax has one axis":       {of("Softmax", 13, array(make([]float32, 6), 1, 3, 2)).with(ir.IntAttr("axis", 1)), array(floats(third, third, third, third, third, third), 1, 3, 2)},
+		"Softmax flattens before 13": {
+			of("Softmax", 12, array(make([]float32, 6), 1, 3, 2)),
+			array(floats(third/2, third/2, third/2, third/2, third/2, third/2), 1, 3, 2),
+		},
+		"Softmax has one axis": {
+			of("Softmax", 13, array(make([]float32, 6), 1, 3, 2)).with(ir.IntAttr("axis", 1)),
+			array(floats(third, third, third, third, third, third), 1, 3, 2),
+		},
 		"LRN with an even size": {
-			of("LRN", 13, array(floats(1, 2, 3), 1, 3, 1, 1)).with(ir.IntAttr("size", 2), ir.FloatAttr("alpha", 2), ir.FloatAttr("beta", 1), ir.FloatAttr("bias", 3)),
+			of("LRN", 13, array(floats(1, 2, 3), 1, 3, 1, 1)).with(ir.IntAttr("size", 2), ir.FloatAttr("alpha", 2),
+				ir.FloatAttr("beta", 1), ir.FloatAttr("bias", 3)),
 			array(floats(1.0/8, 2.0/16, 3.0/12), 1, 3, 1, 1),
 		},
-		"an average counts pads, not overhang": {of("AveragePool", 19, row).with(append(overhanging, ir.IntAttr("count_include_pad", 1))...), array(floats(1, 3, 2), 1, 1, 3)},
-		"an average without pads":              {of("AveragePool", 19, row).with(overhanging...), array(floats(1.5, 3, 4), 1, 1, 3)},
-		"Relu keeps NaN":                       {of("Relu", 14, ir.Vector(nan, -inf, inf)), ir.Vector(nan, 0, inf)},
-		"MaxPool keeps NaN":                    {of("MaxPool", 12, array(floats(1, nan, 3, 4), 1, 1, 4)).with(ir.IntsAttr("kernel_shape", 2)), array(floats(nan, nan, 4), 1, 1, 3)},
-		"reflecting further than the size":     {of("Pad", 19, ir.Vector[int32](1, 2, 3), ir.Vector[int64](5, 0)).with(ir.StringAttr("mode", "reflect")), ir.Vector[int32](2, 1, 2, 3, 2, 1, 2, 3)},
-		"int64 keeps every bit":                {of("Pow", 15, ir.Vector[int64](3), ir.Vector[int64](39)), ir.Vector[int64](4052555153018976267)},
-		"int8 wraps":                           {of("Mul", 14, ir.Vector[int8](100, -128), ir.Vector[int8](2, -1)), ir.Vector[int8](-56, -128)},
-		"uint64 compares unsigned":             {of("Max", 13, ir.Vector[uint64](1<<63), ir.Vector[uint64](1)), ir.Vector[uint64](1 << 63)},
-		"float16 rounds to even and overflows": {of("Add", 14, as(ir.Float16, 2, 0, 0x68, 0xff, 0x7b), as(ir.Float16, 2, 0, 0x3c, 0xff, 0x7b)), as(ir.Float16, 2, 0, 0x68, 0, 0x7c)},
-		"bfloat16 rounds to even":              {of("Cast", 21, ir.Vector[float32](257, 259)).with(to(ir.BFloat16)), as(ir.BFloat16, 2, 0x80, 0x43, 0x82, 0x43)},
-		"float8 saturates":                     {of("Cast", 21, ir.Vector(1, 1e6, -inf)).with(to(ir.Float8E4M3FN)), as(ir.Float8E4M3FN, 3, 0x38, 0x7e, 0xfe)},
-		"float8 overflows":                     {of("Cast", 21, ir.Vector[float32](1, 1e6)).with(to(ir.Float8E5M2), ir.IntAttr("saturate", 0)), as(ir.Float8E5M2, 2, 0x3c, 0x7c)},
-		"powers of two round up":               {of("Cast", 24, ir.Vector[float32](1, 1.1, 0)).with(to(ir.Float8E8M0)), as(ir.Float8E8M0, 3, 127, 128, 0)},
-		"BitCast":                              {of("BitCast", 26, ir.Vector[float32](1)).with(to(ir.Int32)), ir.Vector[int32](0x3f800000)},
+		"an average counts pads, not overhang": {
+			of("AveragePool", 19, row).with(append(overhanging, ir.IntAttr("count_include_pad", 1))...),
+			array(floats(1, 3, 2), 1, 1, 3),
+		},
+		"an average without pads": {
+			of("AveragePool", 19, row).with(overhanging...), array(floats(1.5, 3, 4), 1, 1, 3),
+		},
+		"Relu keeps NaN": {of("Relu", 14, ir.Vector(nan, -inf, inf)), ir.Vector(nan, 0, inf)},
+		"MaxPool keeps NaN": {
+			of("MaxPool", 12, array(floats(1, nan, 3, 4), 1, 1, 4)).with(ir.IntsAttr("kernel_shape", 2)),
+			array(floats(nan, nan, 4), 1, 1, 3),
+		},
+		"reflecting further than the size": {
+			of("Pad", 19, ir.Vector[int32](1, 2, 3), ir.Vector[int64](5, 0)).with(ir.StringAttr("mode", "reflect")),
+			ir.Vector[int32](2, 1, 2, 3, 2, 1, 2, 3),
+		},
+		"int64 keeps every bit": {
+			of("Pow", 15, ir.Vector[int64](3), ir.Vector[int64](39)), ir.Vector[int64](4052555153018976267),
+		},
+		"int8 wraps": {
+			of("Mul", 14, ir.Vector[int8](100, -128), ir.Vector[int8](2, -1)), ir.Vector[int8](-56, -128),
+		},
+		"uint64 compares unsigned": {
+			of("Max", 13, ir.Vector[uint64](1<<63), ir.Vector[uint64](1)), ir.Vector[uint64](1 << 63),
+		},
+		"float16 rounds to even and overflows": {
+			of("Add", 14, as(ir.Float16, 2, 0, 0x68, 0xff, 0x7b), as(ir.Float16, 2, 0, 0x3c, 0xff, 0x7b)),
+			as(ir.Float16, 2, 0, 0x68, 0, 0x7c),
+		},
+		"bfloat16 rounds to even": {
+			of("Cast", 21, ir.Vector[float32](257, 259)).with(to(ir.BFloat16)), as(ir.BFloat16, 2, 0x80, 0x43, 0x82, 0x43),
+		},
+		"float8 saturates": {
+			of("Cast", 21, ir.Vector(1, 1e6, -inf)).with(to(ir.Float8E4M3FN)), as(ir.Float8E4M3FN, 3, 0x38, 0x7e, 0xfe),
+		},
+		"float8 overflows": {
+			of("Cast", 21, ir.Vector[float32](1, 1e6)).with(to(ir.Float8E5M2), ir.IntAttr("saturate", 0)),
+			as(ir.Float8E5M2, 2, 0x3c, 0x7c),
+		},
+		"powers of two round up": {
+			of("Cast", 24, ir.Vector[float32](1, 1.1, 0)).with(to(ir.Float8E8M0)), as(ir.Float8E8M0, 3, 127, 128, 0),
+		},
+		"BitCast": {
+			of("BitCast", 26, ir.Vector[float32](1)).with(to(ir.Int32)), ir.Vector[int32](0x3f800000),
+		},
 		"int4 in blocks": {
-			of("DequantizeLinear", 21, as(ir.Int4, 3, 0xf7, 0x08), ir.Vector[float32](2, 10)).with(ir.IntAttr("axis", 0), ir.IntAttr("block_size", 2)),
+			of("DequantizeLinear", 21, as(ir.Int4, 3, 0xf7, 0x08), ir.Vector[float32](2, 10)).with(ir.IntAttr("axis", 0),
+				ir.IntAttr("block_size", 2)),
 			ir.Vector[float32](14, -2, -80),
 		},
 		"strings move":         {of("Gather", 13, texts("a", "b"), ir.Vector[int64](-1, 0, 1)), texts("b", "a", "b")},
@@ -109,11 +149,13 @@ func TestValues(t *testing.T) {
 		"a product of nothing": {of("MatMul", 13, array(floats(), 2, 0), array(floats(), 0, 1)), array(floats(0, 0), 2, 1)},
 		"an empty batch":       {of("Conv", 11, array(floats(), 0, 1, 4), array(floats(1, 1), 1, 1, 2)), array(floats(), 0, 1, 3)},
 		"a circular cache": {
-			of("TensorScatter", 24, array(floats(1, 2, 3), 1, 3, 1), array(floats(8, 9), 1, 2, 1), ir.Vector[int64](2)).with(ir.StringAttr("mode", "circular")),
+			of("TensorScatter", 24, array(floats(1, 2, 3), 1, 3, 1), array(floats(8, 9), 1, 2, 1),
+				ir.Vector[int64](2)).with(ir.StringAttr("mode", "circular")),
 			array(floats(9, 2, 8), 1, 3, 1),
 		},
 		"DeformConv half a step to the right": {
-			of("DeformConv", 19, array(floats(2, 4), 1, 1, 1, 2), array(floats(10), 1, 1, 1, 1), array(floats(0, 0, 0.5, 0.5), 1, 2, 1, 2), ir.Vector[float32](1)),
+			of("DeformConv", 19, array(floats(2, 4), 1, 1, 1, 2), array(floats(10), 1, 1, 1, 1),
+				array(floats(0, 0, 0.5, 0.5), 1, 2, 1, 2), ir.Vector[float32](1)),
 			array(floats(31, 21), 1, 1, 1, 2),
 		},
 		"batch first": {
@@ -178,9 +220,11 @@ func TestFailures(t *testing.T) {
 		"strings is not implemented":   of("Cast", 21, x).with(to(ir.String)),
 		"cannot hold complex64":        of("Identity", 21, as(ir.Complex64, 1, make([]byte, 8)...)),
 		"limit of 2147483647 elements": of("ConstantOfShape", 21, ir.Vector[int64](1<<20, 1<<20)),
-		"limit of 16777216":            of("MaxPool", 12, image).with(ir.IntsAttr("kernel_shape", 1<<30), ir.IntsAttr("pads", 1<<29, 1<<29)),
-		"only nearest":                 of("Resize", 13, ir.Vector[uint8](1, 2), nil, ir.Vector[float32](2)).with(ir.StringAttr("mode", "linear")),
-		"an int8 result":               of("QLinearMatMul", 21, octet, one, zero, octet, one, zero, one, zero),
+		"limit of 16777216": of("MaxPool", 12, image).with(ir.IntsAttr("kernel_shape", 1<<30),
+			ir.IntsAttr("pads", 1<<29, 1<<29)),
+		"only nearest": of("Resize", 13, ir.Vector[uint8](1, 2), nil,
+			ir.Vector[float32](2)).with(ir.StringAttr("mode", "linear")),
+		"an int8 result": of("QLinearMatMul", 21, octet, one, zero, octet, one, zero, one, zero),
 		"output_shape larger than [1 1 4]": of("MaxUnpool", 11, image, array([]int64{0, 3}, 1, 1, 2), ir.Vector[int64](1, 1, 5)).
 			with(ir.IntsAttr("kernel_shape", 2), ir.IntsAttr("strides", 2)),
 	} {

@@ -73,7 +73,9 @@ type Observer func(v *ir.Value, t *ir.Tensor) error
 
 // Observe is Run with an observer for the main graph's nodes. They run in the graph's order, except
 // that one that depends on constants alone waits until its result is needed.
-func (s *Session) Observe(ctx context.Context, inputs map[string]*ir.Tensor, observe Observer, wanted ...string) (map[string]*ir.Tensor, error) {
+func (s *Session) Observe(
+	ctx context.Context, inputs map[string]*ir.Tensor, observe Observer, wanted ...string,
+) (map[string]*ir.Tensor, error) {
 	p, err := s.plan(wanted)
 	if err != nil {
 		return nil, err

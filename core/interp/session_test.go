@@ -63,8 +63,10 @@ func TestChecksInputs(t *testing.T) {
 		inputs map[string]*ir.Tensor
 		want   []string
 	}{
-		"misspelt":  {map[string]*ir.Tensor{"X": good}, []string{`"x": is missing`, `did you mean "x"?`}},
-		"type":      {map[string]*ir.Tensor{"x": array([]float64{1, 2}, 1, 2)}, []string{"is float64[1,2], but the model takes float32[N,2]"}},
+		"misspelt": {map[string]*ir.Tensor{"X": good}, []string{`"x": is missing`, `did you mean "x"?`}},
+		"type": {
+			map[string]*ir.Tensor{"x": array([]float64{1, 2}, 1, 2)}, []string{"is float64[1,2], but the model takes float32[N,2]"},
+		},
 		"rank":      {map[string]*ir.Tensor{"x": ir.Vector[float32](1, 2)}, []string{"is float32[2], but"}},
 		"size":      {map[string]*ir.Tensor{"x": array(floats(1, 2), 2, 1)}, []string{"is float32[2,1], but"}},
 		"cut short": {map[string]*ir.Tensor{"x": array(floats(1), 1, 2)}, []string{"holds 4 bytes"}},
@@ -91,7 +93,9 @@ func TestObserverSeesWeightsPreparedLate(t *testing.T) {
 	if want := []string{"a", "b", "w", "c"}; !slices.Equal(seen, want) {
 		t.Errorf("saw %v, want %v", seen, want)
 	}
-	if _, err := session.Observe(t.Context(), inputs, func(*ir.Value, *ir.Tensor) error { return io.EOF }); !errors.Is(err, io.EOF) {
+	if _, err := session.Observe(t.Context(), inputs, func(*ir.Value, *ir.Tensor) error {
+		return io.EOF
+	}); !errors.Is(err, io.EOF) {
 		t.Errorf("the observer's error became %v", err)
 	}
 }
@@ -136,7 +140,8 @@ func TestMemoryIsThatOfOneLayer(t *testing.T) {
 	g.AddOutput(x)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	must(must(interp.New(modelOf(g, 21), store)).Run(t.Context(), map[string]*ir.Tensor{"x": array(make([]float32, width), 1, width)}))
+	must(must(interp.New(modelOf(g, 21), store)).Run(t.Context(),
+		map[string]*ir.Tensor{"x": array(make([]float32, width), 1, width)}))
 	runtime.ReadMemStats(&after)
 	if allocated, all := after.TotalAlloc-before.TotalAlloc, uint64(layers*width*width*4); allocated > all/3 {
 		t.Errorf("the run allocated %d bytes, for weights of %d", allocated, all)
@@ -172,7 +177,8 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 	body := g.NewSubgraph("body")
 	addInput(body, "i", nil)
 	body.SetOutputs(addInput(body, "goOn", nil), addInput(body, "state", nil))
-	g.AddOutput(g.Add("Loop", "y", in(nil, g.Constant("yes", ir.Scalar(true)), g.Constant("start", ir.Scalar[float32](0))), ir.GraphAttr("body", body)))
+	g.AddOutput(g.Add("Loop", "y", in(nil, g.Constant("yes", ir.Scalar(true)), g.Constant("start", ir.Scalar[float32](0))),
+		ir.GraphAttr("body", body)))
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	if _, err := must(interp.New(modelOf(g, 21), newStore(t))).Run(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {

@@ -132,7 +132,8 @@ func describe(recorded *modelpb.ModelProto) string {
 		parts = append(parts, p.GetName()+"="+ir.TensorFromProto(p).Type().String())
 	}
 	for _, a := range node.Attribute {
-		value := map[ir.AttrType]any{ir.AttrInt: a.GetI(), ir.AttrFloat: a.GetF(), ir.AttrString: string(a.S), ir.AttrInts: a.Ints}[a.GetType()]
+		value := map[ir.AttrType]any{ir.AttrInt: a.GetI(), ir.AttrFloat: a.GetF(), ir.AttrString: string(a.S),
+			ir.AttrInts: a.Ints}[a.GetType()]
 		if a.Strings != nil {
 			value = string(bytes.Join(a.Strings, []byte(",")))
 		}

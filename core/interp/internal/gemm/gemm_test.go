@@ -30,7 +30,8 @@ func smallIntegers[T tensor.Number](rng *rand.Rand, count int) []T {
 
 func checkProducts[T tensor.Number](t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	sizes := []Size{{M: 1, N: 1, K: 1}, {M: 5, N: 7, K: 0}, {M: 8, N: 32, K: 256}, {M: 2, N: 2100, K: 9}, {M: 53, N: 49, K: 600}, {M: 25, N: 530, K: 17}}
+	sizes := []Size{{M: 1, N: 1, K: 1}, {M: 5, N: 7, K: 0}, {M: 8, N: 32, K: 256}, {M: 2, N: 2100, K: 9},
+		{M: 53, N: 49, K: 600}, {M: 25, N: 530, K: 17}}
 	for range 40 {
 		sizes = append(sizes, Size{M: 1 + rng.IntN(30), N: 1 + rng.IntN(70), K: 1 + rng.IntN(40), Bytes: rng.IntN(2) == 0})
 	}
@@ -85,9 +86,11 @@ func TestByTransposed(t *testing.T) {
 func BenchmarkMultiply(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	eachPath(func(name string) {
-		for _, s := range []Size{{M: 64, N: 3136, K: 576}, {M: 256, N: 3136, K: 64}, {M: 256, N: 196, K: 1024}, {M: 512, N: 49, K: 4608}, {M: 128, N: 3072, K: 768}} {
+		for _, s := range []Size{{M: 64, N: 3136, K: 576}, {M: 256, N: 3136, K: 64}, {M: 256, N: 196, K: 1024},
+			{M: 512, N: 49, K: 4608}, {M: 128, N: 3072, K: 768}} {
 			p := Product[float32]{
-				A: smallIntegers[float32](rng, s.M*s.K), B: Rows(smallIntegers[float32](rng, s.K*s.N), s.N), C: make([]float32, s.M*s.N),
+				A: smallIntegers[float32](rng, s.M*s.K), B: Rows(smallIntegers[float32](rng, s.K*s.N), s.N),
+				C: make([]float32, s.M*s.N),
 			}
 			b.Run(fmt.Sprintf("%s/%dx%dx%d", name, s.M, s.N, s.K), func(b *testing.B) {
 				for b.Loop() {

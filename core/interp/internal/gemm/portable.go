@@ -7,7 +7,9 @@ import (
 	"github.com/pipeline/pipeline/core/interp/internal/tensor"
 )
 
-type blasGemm[T tensor.Float] func(tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
+type blasGemm[T tensor.Float] func(
+	tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int,
+)
 
 var (
 	blas32 blasGemm[float32] = gonum.Implementation{}.Sgemm

@@ -72,7 +72,7 @@ func floatArithmetic[T tensor.Float]() family {
 		"Sinh":       inFloat64[T](math.Sinh),
 		"Sqrt":       inFloat64[T](math.Sqrt),
 		"Tan":        inFloat64[T](math.Tan),
-		"IsNaN":      mapping(func(x T) int32 { return truth(x != x) }),
+		"IsNaN":      mapping(func(x T) int32 { return truth(isNaN(x)) }),
 		"IsInf":      isInf[T],
 		"Mod":        func(c *Call) { modulo(c, func(a, b T) T { return T(math.Mod(float64(a), float64(b))) }) },
 	}
@@ -93,6 +93,8 @@ func div[T tensor.Number]() zipper[T, T, T] {
 
 func greater[T tensor.Number]() zipper[T, T, T] { return pairwise(func(a, b T) T { return max(a, b) }) }
 func lesser[T tensor.Number]() zipper[T, T, T]  { return pairwise(func(a, b T) T { return min(a, b) }) }
+
+func isNaN[T tensor.Number](x T) bool { return math.IsNaN(float64(x)) }
 
 func abs[T tensor.Number](x T) T {
 	if x <= 0 {

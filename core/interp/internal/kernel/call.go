@@ -28,10 +28,13 @@ type Call struct {
 	held            []*tensor.Tensor // until the kernel returns
 }
 
+// refuse ends the kernel with an error.
+func refuse(format string, args ...any) { panic(fmt.Errorf(format, args...)) }
+
 // require refuses the node unless ok.
 func (c *Call) require(ok bool, format string, args ...any) {
 	if !ok {
-		panic(fmt.Errorf(format, args...))
+		refuse(format, args...)
 	}
 }
 
@@ -73,7 +76,7 @@ func (c *Call) copy(shape []int, dst, src tensor.View) {
 func (c *Call) in(i int) *tensor.Tensor {
 	t := c.optional(i)
 	if t == nil {
-		panic(fmt.Errorf("input %d is missing", i))
+		refuse("input %d is missing", i)
 	}
 	return t
 }
@@ -120,7 +123,7 @@ func choose[T any](c *Call, name, absent string, choices map[string]T) T {
 func pick[T any](name, key string, choices map[string]T) T {
 	choice, known := choices[key]
 	if !known {
-		panic(fmt.Errorf("%s is %q; the interpreter implements %s", name, key, strings.Join(slices.Sorted(maps.Keys(choices)), ", ")))
+		refuse("%s is %q; the interpreter implements %s", name, key, strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
 	}
 	return choice
 }
@@ -128,7 +131,7 @@ func pick[T any](name, key string, choices map[string]T) T {
 // position returns an axis or an index, which counts from the end if negative.
 func position(what string, i, size int) int {
 	if i < -size || i >= size {
-		panic(fmt.Errorf("%s %d is outside [%d, %d]", what, i, -size, size-1))
+		refuse("%s %d is outside [%d, %d]", what, i, -size, size-1)
 	}
 	if i < 0 {
 		return i + size

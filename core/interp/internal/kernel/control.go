@@ -16,7 +16,8 @@ func control() family {
 func (c *Call) subgraph(attribute string, results int, inputs ...*tensor.Tensor) []*tensor.Tensor {
 	c.checkpoint()
 	outputs := must(c.Subgraph(attribute, inputs))
-	c.require(len(outputs) == results && !slices.Contains(outputs, nil), "%s gives %d results, not %d", attribute, len(outputs), results)
+	c.require(len(outputs) == results && !slices.Contains(outputs, nil),
+		"%s gives %d results, not %d", attribute, len(outputs), results)
 	return outputs
 }
 

@@ -53,7 +53,8 @@ func convTranspose[T tensor.Float](c *Call) {
 		for done := 0; done < filters; done += atOnce {
 			first, count := i%groups*filters+done, min(atOnce, filters-done)
 			gemm.Multiply(c.Ctx, gemm.Size{M: count * taps, N: p.output, K: channels}, 1, func(int) gemm.Product[T] {
-				return gemm.Product[T]{A: weights[first*taps*channels:], B: gemm.Rows(src[i*channels*p.output:], p.output), C: columns}
+				image := gemm.Rows(src[i*channels*p.output:], p.output)
+				return gemm.Product[T]{A: weights[first*taps*channels:], B: image, C: columns}
 			})
 			c.each(count, taps*p.output, func(j int) {
 				plane := dst[(i*filters+done+j)*p.input:][:p.input]
@@ -77,13 +78,15 @@ func col2Im[T tensor.Float](c *Call) {
 	for i := range windows {
 		w := ops.Window{
 			Kernel: block[i], Stride: at(c.Node.Ints("strides"), i, 1), Dilation: at(c.Node.Ints("dilations"), i, 1),
-			PadBegin: at(c.Node.Ints("pads"), i, 0), PadEnd: at(c.Node.Ints("pads"), len(block)+i, 0), Input: ir.Fixed(int64(y.Shape[2+i])),
+			PadBegin: at(c.Node.Ints("pads"), i, 0), PadEnd: at(c.Node.Ints("pads"), len(block)+i, 0),
+			Input: ir.Fixed(int64(y.Shape[2+i])),
 		}
 		w.Output = ir.Fixed((w.Input.Size+w.PadBegin+w.PadEnd-w.Span())/w.Stride + 1)
 		windows[i] = w
 	}
 	p := c.patches(windows)
-	c.require(p.output == x.Shape[2] && len(p.taps)*y.Shape[1] == x.Shape[1], "%v does not hold %d blocks of %v", x.Type(), p.output, block)
+	c.require(p.output == x.Shape[2] && len(p.taps)*y.Shape[1] == x.Shape[1],
+		"%v does not hold %d blocks of %v", x.Type(), p.output, block)
 	src, dst, size := tensor.Values[T](x), tensor.Values[T](y), len(p.taps)*p.output
 	c.each(y.Shape[0]*y.Shape[1], size, func(i int) { spreadAll(p, dst[i*p.input:], src[i*size:]) })
 }

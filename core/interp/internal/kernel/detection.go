@@ -71,7 +71,7 @@ func poolRegions[T tensor.Float](c *Call, image func(region int) int, f func(pla
 	c.each(y.Shape[0]*channels, rows*columns*32, func(i int) {
 		region := i / channels
 		if n := image(region); n < 0 || n >= x.Shape[0] {
-			c.require(false, "region %d is in image %d, of %d", region, n, x.Shape[0])
+			refuse("region %d is in image %d, of %d", region, n, x.Shape[0])
 		}
 		plane := tensor.Values[T](slab(slab(x, image(region)), i%channels))
 		for bin := range rows * columns {
@@ -109,7 +109,8 @@ func roiAlign[T tensor.Float](c *Call) {
 	x, regions, images, bins := c.in(0), tensor.Values[T](c.in(1)), tensor.As[int](c.in(2)), c.shape(0)[2:]
 	c.require(c.in(1).Shape[1] == 4, "the regions are %v, not rows of 4", c.in(1).Type())
 	scale, ratio, takesMax := T(c.float("spatial_scale", 1)), c.int("sampling_ratio", 0), c.Node.Text("mode", "avg") == "max"
-	aligned := c.opset >= 16 && choose(c, "coordinate_transformation_mode", "half_pixel", map[string]bool{"half_pixel": true, "output_half_pixel": false})
+	aligned := c.opset >= 16 && choose(c, "coordinate_transformation_mode", "half_pixel",
+		map[string]bool{"half_pixel": true, "output_half_pixel": false})
 	// samples returns a bin's first sample along axis 0 or 1, their distance and their number. Regions are x1, y1, x2, y2.
 	samples := func(region, axis, bin int) (first, step T, count int) {
 		start := regions[region*4+1-axis] * scale
@@ -145,12 +146,15 @@ func roiAlign[T tensor.Float](c *Call) {
 // bilinearTerms returns the four neighbours of a point, each times its weight. A point within one
 // element of the plane is moved onto it, and one further out has none.
 func bilinearTerms[T tensor.Float](plane []T, height, width int, y, x T) [4]T {
-	if !(y >= -1 && y <= T(height) && x >= -1 && x <= T(width)) {
+	if near := y >= -1 && y <= T(height) && x >= -1 && x <= T(width); !near {
 		return [4]T{}
 	}
 	y, x = min(max(y, 0), T(height-1)), min(max(x, 0), T(width-1))
 	top, left := int(y), int(x)
 	upper, lower, right := plane[top*width:], plane[min(top+1, height-1)*width:], min(left+1, width-1)
 	dy, dx := y-T(top), x-T(left)
-	return [4]T{(1 - dy) * (1 - dx) * upper[left], (1 - dy) * dx * upper[right], dy * (1 - dx) * lower[left], dy * dx * lower[right]}
+	return [4]T{
+		(1 - dy) * (1 - dx) * upper[left], (1 - dy) * dx * upper[right],
+		dy * (1 - dx) * lower[left], dy * dx * lower[right],
+	}
 }

@@ -37,14 +37,17 @@ func parseEquation(c *Call, rank int) (operands []labelled, wanted []int) {
 	if !explicit {
 		letters := []byte(left)
 		slices.Sort(letters)
-		right = "..." + string(slices.DeleteFunc(letters, func(b byte) bool { return b < 'A' || strings.Count(left, string(b)) > 1 }))
+		right = "..." + string(slices.DeleteFunc(letters, func(b byte) bool {
+			return b < 'A' || strings.Count(left, string(b)) > 1
+		}))
 	}
 	return operands, labelsOf(right, rank)
 }
 
 func labelsOf(term string, rank int) []int {
 	before, after, _ := strings.Cut(term, "...")
-	return slices.Concat(tensor.Convert[int]([]byte(before)), span(len(before)+len(after)-rank, 0), tensor.Convert[int]([]byte(after)))
+	return slices.Concat(tensor.Convert[int]([]byte(before)), span(len(before)+len(after)-rank, 0),
+		tensor.Convert[int]([]byte(after)))
 }
 
 // diagonal merges the axes that have one label, and drops those of size 1, so that they broadcast.
@@ -103,8 +106,10 @@ func contract[T tensor.Number](c *Call, a, b labelled, needed []int) labelled {
 	a, b = sumOver[T](c, a, slices.Concat(needed, b.labels)), sumOver[T](c, b, slices.Concat(needed, a.labels))
 	shared := among(a.labels, b.labels)
 	c.require(slices.Equal(a.sizes(shared), b.sizes(shared)), "one label has two sizes")
-	batch, summed, rows, columns := among(shared, needed), outside(shared, needed), outside(a.labels, shared), outside(b.labels, shared)
+	batch, summed := among(shared, needed), outside(shared, needed)
+	rows, columns := outside(a.labels, shared), outside(b.labels, shared)
 	left, right := arranged(c, a, batch, rows, summed), arranged(c, b, batch, summed, columns)
 	product := matMul[T](c, c.temp(a.Elem, left.Shape[0], left.Shape[1], right.Shape[2]), left, right)
-	return labelled{product.Reshaped(slices.Concat(a.sizes(batch), a.sizes(rows), b.sizes(columns))...), slices.Concat(batch, rows, columns)}
+	shape := slices.Concat(a.sizes(batch), a.sizes(rows), b.sizes(columns))
+	return labelled{product.Reshaped(shape...), slices.Concat(batch, rows, columns)}
 }

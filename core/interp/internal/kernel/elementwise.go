@@ -29,7 +29,8 @@ func zip[A, B, R tensor.Element](c *Call, dst, a, b *tensor.Tensor, f zipper[A, 
 	walk := tensor.NewWalk(dst.Shape, tensor.Broadcast(a.Shape, dst.Shape), tensor.Broadcast(b.Shape, dst.Shape))
 	out := tensor.Values[R](dst)
 	c.parallel(len(out), 1, func(lo, hi int) {
-		left, right := operand[A]{values: tensor.Values[A](a), step: walk.Step[0]}, operand[B]{values: tensor.Values[B](b), step: walk.Step[1]}
+		left := operand[A]{values: tensor.Values[A](a), step: walk.Step[0]}
+		right := operand[B]{values: tensor.Values[B](b), step: walk.Step[1]}
 		walk.Runs(lo, hi, func(at, n int, offsets tensor.Offsets) {
 			for done := 0; done < n; done += zipPiece {
 				size := min(zipPiece, n-done)

@@ -92,8 +92,10 @@ func tupleOffsets(c *Call, batchAxes int) (starts []int, run int) {
 	x, indices := c.in(0), c.in(1)
 	last := indices.Rank() - 1
 	end := batchAxes + indices.Shape[last]
-	c.require(end <= x.Rank() && slices.Equal(x.Shape[:batchAxes], indices.Shape[:batchAxes]), "%v cannot index %v", indices.Type(), x.Type())
-	starts = coordinates(tensor.As[int](indices), x.Shape[batchAxes:end], tensor.Strides(x.Shape)[batchAxes:], tensor.Count(indices.Shape[:last]))
+	c.require(end <= x.Rank() && slices.Equal(x.Shape[:batchAxes], indices.Shape[:batchAxes]),
+		"%v cannot index %v", indices.Type(), x.Type())
+	starts = coordinates(tensor.As[int](indices), x.Shape[batchAxes:end], tensor.Strides(x.Shape)[batchAxes:],
+		tensor.Count(indices.Shape[:last]))
 	perBatch, batchSize := tensor.Count(indices.Shape[batchAxes:last]), tensor.Count(x.Shape[batchAxes:])
 	for i := range starts {
 		starts[i] += i / perBatch * batchSize
@@ -107,7 +109,8 @@ func gatherND(c *Call) {
 }
 
 func scatterElements[T tensor.Number](c *Call) {
-	c.require(slices.Equal(c.in(1).Shape, c.in(2).Shape), "the indices %v and the updates %v differ in shape", c.in(1).Type(), c.in(2).Type())
+	c.require(slices.Equal(c.in(1).Shape, c.in(2).Shape),
+		"the indices %v and the updates %v differ in shape", c.in(1).Type(), c.in(2).Type())
 	scatter[T](c, elementOffsets(c, c.in(0), c.in(1), c.axis(0)), 1)
 }
 
@@ -142,7 +145,8 @@ func tensorScatter(c *Call) {
 	circular := choose(c, "mode", "linear", map[string]bool{"linear": false, "circular": true})
 	outer, size, inner := around(cache.Shape, axis)
 	length, first := update.Shape[axis], tensor.As[int](c.optional(2))
-	c.require(axis > 0 && slices.Equal(update.Shape, resized(cache.Shape, axis, length)), "%v cannot update %v", update.Type(), cache.Type())
+	c.require(axis > 0 && slices.Equal(update.Shape, resized(cache.Shape, axis, length)),
+		"%v cannot update %v", update.Type(), cache.Type())
 	starts := make([]int, outer*length)
 	for i := range starts {
 		place := i % length

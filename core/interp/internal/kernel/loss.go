@@ -22,7 +22,8 @@ func crossEntropyLoss[T tensor.Float](c *Call) {
 func likelihoodLoss[T tensor.Float](c *Call, logs *tensor.Tensor) {
 	outer, classes, inner := around(logs.Shape, 1)
 	targets, weights, ignored := tensor.As[int](c.in(1)), tensor.Values[T](c.optional(2)), c.int("ignore_index", math.MinInt)
-	c.require(len(targets) == outer*inner && (weights == nil || len(weights) == classes), "the targets or weights do not suit %v", logs.Type())
+	c.require(len(targets) == outer*inner && (weights == nil || len(weights) == classes),
+		"the targets or weights do not suit %v", logs.Type())
 	each, counted := scratch[T](c, len(targets)), scratch[T](c, len(targets))
 	for i, class := range targets {
 		if class != ignored {
@@ -31,5 +32,6 @@ func likelihoodLoss[T tensor.Float](c *Call, logs *tensor.Tensor) {
 			each[i] = -counted[i] * tensor.Values[T](logs)[(i/inner*classes+class)*inner+i%inner]
 		}
 	}
-	setNumbers(c, 0, choose(c, "reduction", "mean", map[string][]T{"none": each, "sum": {sum(each)}, "mean": {sum(each) / sum(counted)}}))
+	setNumbers(c, 0, choose(c, "reduction", "mean",
+		map[string][]T{"none": each, "sum": {sum(each)}, "mean": {sum(each) / sum(counted)}}))
 }

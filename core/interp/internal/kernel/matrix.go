@@ -30,10 +30,15 @@ func matMul[T tensor.Number](c *Call, dst, a, b *tensor.Tensor) *tensor.Tensor {
 	}
 	size := gemm.Size{M: a.Shape[a.Rank()-2], K: a.Shape[a.Rank()-1], N: b.Shape[b.Rank()-1], Bytes: a.Elem.Bits() == 8}
 	c.require(size.K == b.Shape[b.Rank()-2], "%v cannot multiply %v", a.Type(), b.Type())
-	lefts, rights := offsets(batch, tensor.Broadcast(a.Shape[:a.Rank()-2], batch)), offsets(batch, tensor.Broadcast(b.Shape[:b.Rank()-2], batch))
+	lefts := offsets(batch, tensor.Broadcast(a.Shape[:a.Rank()-2], batch))
+	rights := offsets(batch, tensor.Broadcast(b.Shape[:b.Rank()-2], batch))
 	left, right, out := tensor.Values[T](a), tensor.Values[T](b), tensor.Values[T](dst)
 	gemm.Multiply(c.Ctx, size, len(lefts), func(i int) gemm.Product[T] {
-		return gemm.Product[T]{A: left[lefts[i]*size.M*size.K:], B: gemm.Rows(right[rights[i]*size.K*size.N:], size.N), C: out[i*size.M*size.N:]}
+		return gemm.Product[T]{
+			A: left[lefts[i]*size.M*size.K:],
+			B: gemm.Rows(right[rights[i]*size.K*size.N:], size.N),
+			C: out[i*size.M*size.N:],
+		}
 	})
 	c.checkpoint()
 	return dst
@@ -79,7 +84,8 @@ func generalProduct[T tensor.Number](c *Call) {
 		matMul[T](c, y, a, c.in(1))
 	}
 	alpha, beta := c.float("alpha", 1), c.float("beta", 1)
-	c.require(y.Elem.IsFloat() || alpha == math.Trunc(alpha) && beta == math.Trunc(beta), "alpha and beta must be whole for %v", y.Elem)
+	c.require(y.Elem.IsFloat() || alpha == math.Trunc(alpha) && beta == math.Trunc(beta),
+		"alpha and beta must be whole for %v", y.Elem)
 	if alpha != 1 {
 		affine(tensor.Values[T](y), tensor.Values[T](y), T(alpha), 0)
 	}

@@ -30,7 +30,7 @@ func movement() family {
 func reshape(c *Call) { c.set(0, c.in(0).Reshaped(c.shape(0)...)) }
 
 func dropout(c *Call) {
-	c.require(scalarOr(c, 2, 0) == 0 || scalarOr(c, 1, 0.5) == 0, "Dropout in training mode is random, so the interpreter does not run it")
+	c.require(scalarOr(c, 2, 0) == 0 || scalarOr(c, 1, 0.5) == 0, "training mode is random, and is not implemented")
 	c.set(0, c.in(0))
 	if c.wants(1) {
 		c.fillWithOnes(c.rawResult(1))
@@ -121,8 +121,9 @@ func (c *Call) joined(parts []*tensor.Tensor, axis int) *tensor.Tensor {
 	first, total := parts[0], 0
 	axis = position("axis", axis, first.Rank())
 	for _, part := range parts {
-		if part.Elem != first.Elem || part.Rank() != first.Rank() || !slices.Equal(resized(part.Shape, axis, first.Shape[axis]), first.Shape) {
-			c.require(false, "%v and %v cannot be joined along axis %d", first.Type(), part.Type(), axis)
+		alike := part.Elem == first.Elem && part.Rank() == first.Rank()
+		if !alike || !slices.Equal(resized(part.Shape, axis, first.Shape[axis]), first.Shape) {
+			refuse("%v and %v cannot be joined along axis %d", first.Type(), part.Type(), axis)
 		}
 		total += part.Shape[axis]
 	}

@@ -231,7 +231,9 @@ func meanVarianceNormalization[T tensor.Float](c *Call) {
 	perm := toBack(x.Rank(), axes)
 	grouped := c.transposed(x, perm)
 	y := c.temp(x.Elem, grouped.Shape...)
-	standardize[T](c, y, flattened(grouped, x.Rank()-len(axes)), func(variance float64) float64 { return 1 / (math.Sqrt(variance) + 1e-9) })
+	standardize[T](c, y, flattened(grouped, x.Rank()-len(axes)), func(variance float64) float64 {
+		return 1 / (math.Sqrt(variance) + 1e-9)
+	})
 	c.set(0, c.transposed(y, inverse(perm)))
 }
 

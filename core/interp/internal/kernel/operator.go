@@ -38,7 +38,7 @@ type Operator struct {
 
 var operators = sync.OnceValue(func() map[string]*Operator {
 	table := map[string]*Operator{}
-	for _, kernels := range []family{casts(), control(), gathering(), generators(), movement(), quantization(), sequences(), tapers()} {
+	for _, kernels := range forAnyClass() {
 		for name, kernel := range kernels {
 			table[name] = &Operator{anyClass: kernel}
 		}
@@ -62,6 +62,10 @@ var operators = sync.OnceValue(func() map[string]*Operator {
 	}
 	return table
 })
+
+func forAnyClass() []family {
+	return []family{casts(), control(), gathering(), generators(), movement(), quantization(), sequences(), tapers()}
+}
 
 func forNumbers[T tensor.Number]() []family {
 	return []family{
@@ -95,7 +99,8 @@ func Find(n *ir.Node, opsets ir.Opsets) (*Operator, error) {
 	case signature == nil:
 		return nil, fmt.Errorf("opset %d has no operator %s", opset, n.Op)
 	case opset < OldestOpset && signature != ops.Lookup("", n.Op, OldestOpset):
-		return nil, fmt.Errorf("the interpreter does not run %s of opset %d; convert the model to opset %d or later", n.Op, opset, OldestOpset)
+		return nil, fmt.Errorf("the interpreter does not run %s of opset %d; convert the model to opset %d or later", n.Op,
+			opset, OldestOpset)
 	}
 	return operator, nil
 }

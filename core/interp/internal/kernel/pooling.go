@@ -66,7 +66,7 @@ func locateMaxima[T tensor.Number](c *Call, p *patches) {
 			for _, r := range t.runs {
 				for i := range r.length {
 					from, to := r.input+i*t.step, plane*p.output+r.output+i
-					if v := src[plane*p.input+from]; v == maxima[to] || v != v {
+					if v := src[plane*p.input+from]; v == maxima[to] || isNaN(v) {
 						indices[to] = int64(plane*p.input + numbers[from])
 					}
 				}

@@ -40,7 +40,8 @@ func quantizationParameter(c *Call, input int, elem ir.DataType) *tensor.Tensor 
 	}
 	x, parameter, block := c.in(0), c.converted(c.in(input), elem), c.int("block_size", 0)
 	if block <= 0 || parameter.Len() == 1 {
-		c.require(parameter.Rank() <= 1 || parameter.Len() == 1, "input %d is %v, but there is no block_size", input, parameter.Type())
+		c.require(parameter.Rank() <= 1 || parameter.Len() == 1,
+			"input %d is %v, but there is no block_size", input, parameter.Type())
 		return onAxis(parameter, c.int("axis", 1), x.Rank())
 	}
 	axis := c.axis(1)
@@ -48,7 +49,8 @@ func quantizationParameter(c *Call, input int, elem ir.DataType) *tensor.Tensor 
 	for i := range places {
 		places[i] = i / block
 	}
-	c.require(slices.Equal(parameter.Shape, resized(x.Shape, axis, ceilDiv(len(places), block))), "input %d does not have one value a block", input)
+	c.require(slices.Equal(parameter.Shape, resized(x.Shape, axis, ceilDiv(len(places), block))),
+		"input %d does not have one value a block", input)
 	return c.selected(parameter, axis, places)
 }
 
@@ -58,8 +60,10 @@ func quantizeLinear(c *Call) {
 	if precision == ir.Undefined {
 		precision = c.in(1).Elem
 	}
-	c.require(slices.Contains([]ir.DataType{ir.Float32, ir.Float16, ir.BFloat16}, precision), "dividing in %v is not implemented", precision)
-	ratios := zip(c, c.temp(precision, x.Shape...), c.converted(x, ir.Float32), quantizationParameter(c, 1, ir.Float32), div[float32]())
+	c.require(slices.Contains([]ir.DataType{ir.Float32, ir.Float16, ir.BFloat16}, precision),
+		"dividing in %v is not implemented", precision)
+	ratios := zip(c, c.temp(precision, x.Shape...), c.converted(x, ir.Float32), quantizationParameter(c, 1, ir.Float32),
+		div[float32]())
 	ratios.Narrow()
 	if y, zero := c.rawResult(0), quantizationParameter(c, 2, ir.Float32); y.Elem.IsInteger() {
 		roundInto(c, y, ratios, zero)
@@ -139,6 +143,8 @@ func qLinearConv(c *Call) {
 // requantize turns exact sums into the output, whose scale and zero point are inputs 6 and 7.
 func requantize(c *Call, sums, leftScale, rightScale *tensor.Tensor) {
 	outputScale := scalar[float32](c, c.in(6))
-	factors := zip(c, c.temp(ir.Float32, sums.Shape...), leftScale, rightScale, pairwise(func(a, b float32) float32 { return a * b / outputScale }))
+	factors := zip(c, c.temp(ir.Float32, sums.Shape...), leftScale, rightScale, pairwise(func(a, b float32) float32 {
+		return a * b / outputScale
+	}))
 	roundInto(c, c.rawResult(0), zip(c, factors, c.converted(sums, ir.Float32), factors, mul[float32]()), c.in(7).Reshaped())
 }

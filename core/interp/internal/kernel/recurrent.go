@@ -48,7 +48,8 @@ type cell[T tensor.Float] struct {
 }
 
 func (kind cellKind[T]) run(c *Call) {
-	reversed := choose(c, "direction", "forward", map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
+	reversed := choose(c, "direction", "forward",
+		map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
 	// The work is done with time first.
 	relaid := func(t *tensor.Tensor, perm ...int) *tensor.Tensor {
 		if c.flag("layout") {
@@ -70,7 +71,8 @@ func (kind cellKind[T]) run(c *Call) {
 	lengths, activations := sequenceLengths(c, steps, batch), kind.chosenActivations(c, len(reversed))
 	shares := make([]*tensor.Tensor, len(reversed))
 	for d := range shares {
-		shares[d] = timesTransposed[T](c, c.temp(x.Elem, steps*batch, kind.gates*size), flattened(x, 2), slab(c.in(inputWeights), d))
+		shares[d] = timesTransposed[T](c, c.temp(x.Elem, steps*batch, kind.gates*size), flattened(x, 2),
+			slab(c.in(inputWeights), d))
 	}
 	// Sequences and directions are independent, so each has a core to itself from start to end.
 	c.each(len(reversed)*batch, steps*kind.gates*size*size, func(i int) {
@@ -131,10 +133,10 @@ func (kind cellKind[T]) chosenActivations(c *Call, directions int) []func([]T) {
 		names = slices.Repeat(kind.activations, directions)
 	}
 	c.require(len(names) >= directions*len(kind.activations), "there are too few activations")
-	given, limit := [2][]float32{c.Node.Attr("activation_alpha").Floats(), c.Node.Attr("activation_beta").Floats()}, c.float("clip", math.MaxFloat32)
+	given := [2][]float32{c.Node.Attr("activation_alpha").Floats(), c.Node.Attr("activation_beta").Floats()}
 	functions := make([]func([]T), len(names))
 	for i, name := range names {
-		act, values, limit := pick("an activation", strings.ToLower(name), known), [2]float64{}, limit
+		act, values, limit := pick("an activation", strings.ToLower(name), known), [2]float64{}, c.float("clip", math.MaxFloat32)
 		for j, p := range act.parameters {
 			values[j], given[j] = float64(at(given[j], 0, p.absent)), given[j][min(1, len(given[j])):]
 		}

@@ -62,8 +62,9 @@ func resize[T tensor.Number](c *Call) {
 	if c.opset < 11 {
 		mode = "asymmetric"
 	}
-	source, nearest := pick("coordinate_transformation_mode", mode, sourceCoordinates()), c.Node.Text("mode", "nearest") == "nearest"
-	c.require(nearest || x.Elem.IsFloat(), "runtimes disagree on how to round interpolated integers, so only nearest is implemented for them")
+	source := pick("coordinate_transformation_mode", mode, sourceCoordinates())
+	nearest := c.Node.Text("mode", "nearest") == "nearest"
+	c.require(nearest || x.Elem.IsFloat(), "only nearest is implemented for integers, since runtimes round them differently")
 	beyond := make([][]int, len(shape))
 	for axis, s := range stretches(c, mode == cropMode) {
 		if s.scale == 1 && s.start == 0 && s.end == 1 {

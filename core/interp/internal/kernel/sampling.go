@@ -25,9 +25,9 @@ type sampler struct {
 	inside func(i, size int) int // moves an index into the plane; nil if all outside it is 0
 }
 
-// terms returns what makes up the sample at a point, in the memory of buffer.
-func (s *sampler) terms(buffer []term, point []float64) []term {
-	terms := append(buffer[:0], term{0, 1})
+// terms returns what makes up the sample at a point, reusing the memory of terms.
+func (s *sampler) terms(terms []term, point []float64) []term {
+	terms = append(terms[:0], term{0, 1})
 	for axis, size := range s.shape {
 		// Clamping keeps infinite coordinates within the integers.
 		place, count := min(max(point[axis], -tensor.MaxElements), tensor.MaxElements), len(terms)
@@ -77,7 +77,8 @@ func gridSample[T tensor.Float](c *Call) {
 	c.require(x.Rank()-2 <= mostAxes, "sampling in more than %d dimensions is not implemented", mostAxes)
 	s := sampler{shape: x.Shape[2:]}
 	s.filter = choose(c, "mode", "linear", map[string]filter{
-		"nearest": {}, "linear": linearFilter(), "bilinear": linearFilter(), "cubic": cubicFilter(-0.75), "bicubic": cubicFilter(-0.75),
+		"nearest": {}, "linear": linearFilter(), "bilinear": linearFilter(), "cubic": cubicFilter(-0.75),
+		"bicubic": cubicFilter(-0.75),
 	})
 	s.inside = choose(c, "padding_mode", "zeros", map[string]func(i, size int) int{
 		"zeros": nil, "border": clampIndex,
@@ -130,8 +131,10 @@ func deformConv[T tensor.Float](c *Call) {
 	x, w, y, windows := c.in(0), c.in(1), c.rawResult(0), resolved(c, ops.Windows)
 	groups, offsetGroups, rank := c.int("group", 1), c.int("offset_group", 1), len(windows)
 	channels, taps, inputs, outputs := x.Shape[1], tensor.Count(w.Shape[2:]), tensor.Count(x.Shape[2:]), tensor.Count(y.Shape[2:])
-	c.require(rank <= 3 && offsetGroups > 0 && channels%offsetGroups == 0, "offset_group %d does not suit %v", offsetGroups, x.Type())
-	c.require(slices.Equal(c.in(2).Shape, resized(y.Shape, 1, offsetGroups*taps*rank)), "the offsets %v do not suit %v", c.in(2).Type(), y.Type())
+	c.require(rank <= 3 && offsetGroups > 0 && channels%offsetGroups == 0,
+		"offset_group %d does not suit %v", offsetGroups, x.Type())
+	c.require(slices.Equal(c.in(2).Shape, resized(y.Shape, 1, offsetGroups*taps*rank)),
+		"the offsets %v do not suit %v", c.in(2).Type(), y.Type())
 	s, share := sampler{shape: x.Shape[2:], filter: linearFilter()}, channels/offsetGroups
 	columns := c.temp(x.Elem, groups, channels/groups*taps, outputs)
 	tapStrides, outputStrides, mask := tensor.Strides(w.Shape[2:]), tensor.Strides(y.Shape[2:]), tensor.Values[T](c.optional(4))
@@ -144,7 +147,8 @@ func deformConv[T tensor.Float](c *Call) {
 			for i := range outputs {
 				for axis, win := range windows {
 					start := int64(i/outputStrides[axis])%win.Output.Size*win.Stride - win.PadBegin
-					point[axis] = float64(start+int64(tap/tapStrides[axis])%win.Kernel*win.Dilation) + float64(shifts[(row*rank+axis)*outputs+i])
+					within := int64(tap/tapStrides[axis]) % win.Kernel * win.Dilation
+					point[axis] = float64(start+within) + float64(shifts[(row*rank+axis)*outputs+i])
 				}
 				terms = s.terms(terms, point)
 				gain := at(mask, (image*offsetGroups*taps+row)*outputs+i, 1)

@@ -15,7 +15,7 @@ func sequences() family {
 		"SequenceEmpty":      func(c *Call) { c.setSequence(0, ir.DataType(c.int("dtype", int(ir.Float32))), nil) },
 		"SequenceConstruct":  func(c *Call) { c.setSequence(0, c.in(0).Elem, c.adopted(c.Inputs...)) },
 		"SequenceLength":     func(c *Call) { c.set(0, integers([]int{len(c.items(0))}).Reshaped()) },
-		"SequenceAt":         func(c *Call) { c.set(0, c.items(0)[position("position", scalar[int](c, c.in(1)), len(c.items(0)))]) },
+		"SequenceAt":         sequenceAt,
 		"SequenceInsert":     sequenceInsert,
 		"SequenceErase":      sequenceErase,
 		"SequenceMap":        sequenceMap,
@@ -31,7 +31,7 @@ func sequences() family {
 // items returns the tensors of an input that must be a sequence.
 func (c *Call) items(i int) []*tensor.Tensor {
 	if c.in(i).Kind != ir.KindSequence {
-		c.require(false, "input %d is %v, not a sequence", i, c.in(i).Type())
+		refuse("input %d is %v, not a sequence", i, c.in(i).Type())
 	}
 	return c.in(i).Items
 }
@@ -47,8 +47,14 @@ func (c *Call) adopted(items ...*tensor.Tensor) []*tensor.Tensor {
 
 func (c *Call) setSequence(output int, elem ir.DataType, items []*tensor.Tensor) {
 	c.require(len(items) <= maxSequence, "a sequence may hold %d tensors", maxSequence)
-	c.require(!slices.ContainsFunc(items, func(t *tensor.Tensor) bool { return t.Elem != elem }), "a sequence of %v is given another type", elem)
+	mixed := slices.ContainsFunc(items, func(t *tensor.Tensor) bool { return t.Elem != elem })
+	c.require(!mixed, "a sequence of %v is given another type", elem)
 	c.set(output, &tensor.Tensor{Kind: ir.KindSequence, Elem: elem, Items: items})
+}
+
+func sequenceAt(c *Call) {
+	items := c.items(0)
+	c.set(0, items[position("position", scalar[int](c, c.in(1)), len(items))])
 }
 
 func sequenceInsert(c *Call) {

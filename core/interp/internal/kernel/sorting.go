@@ -11,7 +11,7 @@ func sorting[T tensor.Number]() family { return family{"TopK": topK[T], "Unique"
 
 // ascending orders NaN last, as numpy and PyTorch do.
 func ascending[T tensor.Number](a, b T) int {
-	if a != a || b != b {
+	if isNaN(a) || isNaN(b) {
 		return cmp.Compare(b, a)
 	}
 	return cmp.Compare(a, b)

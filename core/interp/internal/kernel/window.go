@@ -37,7 +37,9 @@ func (c *Call) patches(windows []ops.Window) *patches {
 	runs := tensor.Count(kernel) * max(tensor.Count(output[:len(output)-1]), 1)
 	c.require(runs <= maxRuns, "a window of %v over %v is past the limit of %d rows in all", kernel, input, maxRuns)
 	p := &patches{make([]tap, tensor.Count(kernel)), tensor.Count(input), tensor.Count(output)}
-	c.each(len(p.taps), callCost*runs/len(p.taps), func(i int) { p.taps[i] = newTap(windows, i, tensor.Strides(input), tensor.Strides(output)) })
+	c.each(len(p.taps), callCost*runs/len(p.taps), func(i int) {
+		p.taps[i] = newTap(windows, i, tensor.Strides(input), tensor.Strides(output))
+	})
 	return p
 }
 

@@ -128,7 +128,8 @@ func (t *Tensor) Pack() []byte {
 		return rawbytes.Of(mapInto(make([]uint16, t.Len()), Values[float32](t), toBFloat16))
 	case t.Elem.IsFloat():
 		format := minifloats()[t.Elem]
-		return squeeze(mapInto(make([]byte, t.Len()), Values[float32](t), func(v float32) byte { return format.encode(v, false) }), bits)
+		encode := func(v float32) byte { return format.encode(v, false) }
+		return squeeze(mapInto(make([]byte, t.Len()), Values[float32](t), encode), bits)
 	case bits == 16:
 		return rawbytes.Of(As[uint16](t))
 	default:

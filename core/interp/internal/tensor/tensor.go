@@ -12,13 +12,17 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-// The Go types in which elements are held.
-type (
-	Float   interface{ float32 | float64 }
-	Integer interface{ int32 | int64 | uint64 }
-	Number  interface{ Float | Integer }
-	Element interface{ Number | string }
-)
+// Float is a Go type in which floats are held.
+type Float interface{ float32 | float64 }
+
+// Integer is a Go type in which integers and bools are held.
+type Integer interface{ int32 | int64 | uint64 }
+
+// Number is a Float or an Integer.
+type Number interface{ Float | Integer }
+
+// Element is any Go type in which elements are held.
+type Element interface{ Number | string }
 
 // Class names the Go type in which elements are held.
 type Class uint8

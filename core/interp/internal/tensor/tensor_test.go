@@ -26,7 +26,8 @@ func TestEveryCodeComesBack(t *testing.T) {
 			x := new(Pool).New(elem, 1)
 			x.Unpack(data)
 			x.Narrow()
-			if value := As[float64](x)[0]; !bytes.Equal(x.Pack(), data) && !math.IsNaN(value) && (elem != ir.Float8E5M2 || code&0x7f != 0x7c) {
+			if value := As[float64](x)[0]; !bytes.Equal(x.Pack(), data) && !math.IsNaN(value) &&
+				(elem != ir.Float8E5M2 || code&0x7f != 0x7c) {
 				t.Fatalf("%v: the code %#x is %v, and comes back as %#x", elem, code, value, x.Pack())
 			}
 		}

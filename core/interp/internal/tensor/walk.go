@@ -75,6 +75,9 @@ func (o Offsets) plus(stride Offsets, times int) Offsets {
 	return Offsets{o[0] + stride[0]*times, o[1] + stride[1]*times, o[2] + stride[2]*times}
 }
 
+// InOrder reports whether the walk reads its first tensor's memory straight through.
+func (w *Walk) InOrder() bool { return len(w.outer) == 0 && (w.run == 1 || w.Step[0] == 1) }
+
 // Runs covers the positions from lo up to hi. Each run is n positions from at on, and starts at
 // the given offsets in the tensors.
 func (w *Walk) Runs(lo, hi int, visit func(at, n int, offsets Offsets)) {
@@ -162,6 +165,3 @@ func (e elements[T]) take(source storage, offsets []int, run int) {
 		}
 	}
 }
-
-// InOrder reports whether the walk reads its first tensor's memory straight through.
-func (w *Walk) InOrder() bool { return len(w.outer) == 0 && (w.run == 1 || w.Step[0] == 1) }
