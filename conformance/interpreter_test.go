@@ -23,8 +23,8 @@ import (
 	"github.com/pipeline/pipeline/sdk/proto/modelpb"
 )
 
-// declined reports whether an error refuses an operator or a mode by name. Any other is a wrong answer.
-func declined(err error) bool {
+// refusedByName reports whether an error refuses an operator or a mode by name. Any other is a wrong answer.
+func refusedByName(err error) bool {
 	return err != nil && !slices.ContainsFunc(diag.From(err, ""), func(d diag.Diagnostic) bool {
 		return d.Code != interp.CodeUnsupported && !strings.Contains(d.Message, "not implemented") &&
 			!strings.Contains(d.Message, "does not run")
@@ -34,7 +34,7 @@ func declined(err error) bool {
 func TestInterpreterOnNodeTests(t *testing.T) {
 	verdicts, h := newTally(t), formattest.New(t, onnx.Format)
 	for _, folder := range must(filepath.Glob(filepath.Join(backendData(t), "node", "*")))(t) {
-		if err := runBackendTest(t, h, folder); declined(err) {
+		if err := runBackendTest(t, h, folder); refusedByName(err) {
 			verdicts.refused(t, filepath.Base(folder), err.Error())
 		} else {
 			verdicts.judged(t, filepath.Base(folder), err)
@@ -50,7 +50,7 @@ func TestInterpreterOnModelTests(t *testing.T) {
 	verdicts, h := newTally(t), formattest.New(t, onnx.Format)
 	for _, data := range must(filepath.Glob(filepath.Join(backendData(t), "[ps]*", "*", "test_data_set_0")))(t) {
 		folder := filepath.Dir(data)
-		if err := runBackendTest(t, h, folder); declined(err) {
+		if err := runBackendTest(t, h, folder); refusedByName(err) {
 			verdicts.refused(t, filepath.Base(folder), err.Error())
 		} else {
 			verdicts.judged(t, filepath.Base(folder), err)
@@ -144,7 +144,7 @@ func TestInterpreterOnONNXCorpus(t *testing.T) {
 		foreign := slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool {
 			return ir.CanonicalDomain(n.Domain) != ""
 		})
-		if err := interpret(t, model, h.Store, c.reference(t)); declined(err) && foreign {
+		if err := interpret(t, model, h.Store, c.reference(t)); refusedByName(err) && foreign {
 			verdicts.refused(t, c.ID, err.Error())
 		} else {
 			verdicts.judged(t, c.ID, err)
