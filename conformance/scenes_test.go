@@ -107,7 +107,8 @@ func (s *beekeepScene) port(p *beekeepPort) string {
 
 func (s *beekeepScene) patch() patch {
 	v := s.Scene.BeesVersion
-	p := patch{Header: []string{s.Scene.SceneName, s.Scene.ModuleName, fmt.Sprintf("%d.%d.%d", v.Maj, v.Min, v.Rev)}, Connections: map[string]string{}}
+	stamp := fmt.Sprintf("%d.%d.%d", v.Maj, v.Min, v.Rev)
+	p := patch{Header: []string{s.Scene.SceneName, s.Scene.ModuleName, stamp}, Connections: map[string]string{}}
 	for i, op := range s.Operators {
 		p.States = append(p.States, op.State)
 		for j, out := range op.Outs {

@@ -37,7 +37,9 @@ func Open(j *job.Job) (*Survey, error) {
 		scope = "shapes and multiply-adds are not known"
 	}
 	first, result := blockers[0], j.Result() // validation may have warned of it already
-	result.Diagnostics = slices.DeleteFunc(result.Diagnostics, func(d diag.Diagnostic) bool { return d.Place == first.Place && d.Code == first.Code })
+	result.Diagnostics = slices.DeleteFunc(result.Diagnostics, func(d diag.Diagnostic) bool {
+		return d.Place == first.Place && d.Code == first.Code
+	})
 	return newSurvey(own, standard, skipped), j.Report(
 		diag.Warningf("inspect.no-shapes", "%s: %s", scope, first.Message).At(first.Place).WithHint(first.Hint))
 }

@@ -33,9 +33,11 @@ var kinds = []struct {
 		"reshape flatten squeeze unsqueeze transpose permute concat split slice crop pad tile expand gather* scatter* shape cast " +
 			"shufflechannel depthtospace spacetodepth y y4 route* list* mem*"},
 	{"control", colour{"#fce7f3", "#db2777"},
-		"if loop scan where equal less* greater* and or not is logic thresh gate tog change metro delay timer iter preset ckdiv step mp ww kria life"},
+		"if loop scan where equal less* greater* and or not " +
+			"is logic thresh gate tog change metro delay timer iter preset ckdiv step mp ww kria life"},
 	{"detection", colour{"#ffedd5", "#ea580c"}, "priorbox detectionoutput proposal region yolo* nonmaxsuppression"},
-	{"data and devices", colour{"#e0f2fe", "#0284c7"}, "input data imagedata hdf5* enc sw cv-in grid* arc hid serial midi* mout* screen bignum bars*"},
+	{"data and devices", colour{"#e0f2fe", "#0284c7"},
+		"input data imagedata hdf5* enc sw cv-in grid* arc hid serial midi* mout* screen bignum bars*"},
 }
 
 func colourOf(op string) colour {

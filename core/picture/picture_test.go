@@ -62,7 +62,8 @@ func TestConstantsAreLinesAndCapturesAreWires(t *testing.T) {
 	g.SetOutputs(g.Add("If", "y", []*ir.Value{flag}, ir.GraphAttr("then_branch", branch)))
 
 	p := Of(m)
-	if got, want := fmt.Sprint(len(p.boxes), p.boxes[1].lines, p.wires), "3 [bool then_branch: 1 nodes] [{0 [1] int64 x×3} {1 [2] }]"; got != want {
+	const want = "3 [bool then_branch: 1 nodes] [{0 [1] int64 x×3} {1 [2] }]"
+	if got := fmt.Sprint(len(p.boxes), p.boxes[1].lines, p.wires); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

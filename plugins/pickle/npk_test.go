@@ -68,7 +68,7 @@ func content(r *rig, m *ir.Model) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			t.Ref, t.Raw = nil, append(data, "ref "+t.Ref.Hint...)
+			t.Ref, t.Raw = nil, slices.Concat(data, []byte("ref "+t.Ref.Hint))
 		}
 	}
 	return ir.Marshal(m)
@@ -207,7 +207,7 @@ func TestNPKFollowsItsSpecification(t *testing.T) {
 func TestAnyFlippedByteFailsOrChangesNothing(t *testing.T) {
 	r := newRig(t)
 	data := pickled(r, network())
-	m := r.Must(r.decode(".npk", data, nil))
+	r.Must(r.decode(".npk", data, nil))
 	file, err := os.OpenFile(filepath.Join(r.folder, "in.npk"), os.O_WRONLY, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -215,7 +215,7 @@ func TestAnyFlippedByteFailsOrChangesNothing(t *testing.T) {
 	defer file.Close()
 	for at, b := range data {
 		_, _ = file.WriteAt([]byte{b ^ 1<<(at%8)}, int64(at))
-		if m, _ = r.Decode(file.Name(), nil); m != nil {
+		if m, _ := r.Decode(file.Name(), nil); m != nil {
 			if again, faults := r.encode(m, ".npk"); faults == nil && (b != 0 || !bytes.Equal(again, data)) {
 				t.Fatalf("the change at offset %d was not noticed", at)
 			}

@@ -19,6 +19,20 @@ func onEdge(p Point, r Rect) bool {
 	return math.Abs(p.X-r.X) <= r.Width/2 && math.Abs(math.Abs(p.Y-r.Y)-r.Height/2) < 1e-6
 }
 
+func checkWire(t *rapid.T, w Wire, rects []Rect, acyclic bool) {
+	if len(w.Paths) != len(w.To) || !onEdge(w.Paths[0][0], rects[w.From]) {
+		t.Fatalf("%v does not leave its source once for each target", w)
+	}
+	for _, to := range w.To {
+		if !slices.ContainsFunc(w.Paths, func(path []Point) bool { return onEdge(path[len(path)-1], rects[to]) }) {
+			t.Fatalf("%v does not reach box %d", w, to)
+		}
+		if acyclic && rects[to].Y <= rects[w.From].Y {
+			t.Fatalf("%v points up", w)
+		}
+	}
+}
+
 func TestAnyGraphIsDrawnWithoutOverlaps(t *testing.T) {
 	size := rapid.Custom(func(t *rapid.T) Rect {
 		return Rect{Width: float64(rapid.IntRange(1, 200).Draw(t, "width")), Height: float64(rapid.IntRange(1, 60).Draw(t, "height"))}
@@ -40,17 +54,7 @@ func TestAnyGraphIsDrawnWithoutOverlaps(t *testing.T) {
 		all := slices.Clone(rects)
 		for _, w := range wires {
 			all = append(all, w.Label)
-			if len(w.Paths) != len(w.To) || !onEdge(w.Paths[0][0], rects[w.From]) {
-				t.Fatalf("%v does not leave its source once for each target", w)
-			}
-			for _, to := range w.To {
-				if !slices.ContainsFunc(w.Paths, func(path []Point) bool { return onEdge(path[len(path)-1], rects[to]) }) {
-					t.Fatalf("%v does not reach box %d", w, to)
-				}
-				if acyclic && rects[to].Y <= rects[w.From].Y {
-					t.Fatalf("%v points up", w)
-				}
-			}
+			checkWire(t, w, rects, acyclic)
 		}
 		for i, r := range all {
 			if r.X < r.Width/2 || r.Y < r.Height/2 || r.X+r.Width/2 > width || r.Y+r.Height/2 > height {

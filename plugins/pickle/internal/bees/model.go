@@ -74,7 +74,7 @@ func (s *Scene) Model() *ir.Model {
 	}
 	for i, p := range s.Presets {
 		addNode(g, opPreset, "preset."+strconv.Itoa(i), nil, slices.Concat(
-			texts{"name": &p.Name}.attributes(), p.Slots.attributes(""), p.Disabled.attributes(disabledPrefix)))
+			texts{"name": &p.Name}.attributes(), p.attributes(""), p.Disabled.attributes(disabledPrefix)))
 	}
 	return m
 }

@@ -292,7 +292,8 @@ func (w *writer) connections(parent string, connections map[string]string, conne
 // dangling reports a connection with an end that is no port. A table with other port counts than
 // the device's leaves no other trace.
 func (w *writer) dangling(at string, output, target int) {
-	w.report(at, diag.Unrunnablef("bees.dangling", "output %d is connected to target %d, but under table %s there are %d outputs and %d targets",
+	w.report(at, diag.Unrunnablef("bees.dangling",
+		"output %d is connected to target %d, but under table %s there are %d outputs and %d targets",
 		output, target, w.table.name, len(w.outputs.names), len(w.targets.names)).
 		WithHint("if the table does not fit, read the scene with --option table=VERSION"))
 }
