@@ -75,8 +75,9 @@ func TestOpsetBackendModels(t *testing.T) {
 				if problem == nil {
 					problem = judge(t, last, prepared, defaultTolerance)
 				}
-				// ONNX Runtime lacks kernels for many types at older opsets. The checker has passed the model by then.
-				if problem == nil || !strings.HasPrefix(problem.Error(), "NotImplemented") {
+				// ONNX Runtime lacks kernels for many types at older opsets, and for float16 it may abort.
+				// The checker has passed the model by then.
+				if problem == nil || !strings.HasPrefix(problem.Error(), "NotImplemented") && !errors.Is(problem, errOracleDied) {
 					verdicts.judged(t, id, problem)
 				}
 			}

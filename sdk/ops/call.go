@@ -28,7 +28,9 @@ func faultf(code, format string, args ...any) fault {
 
 func (f fault) Error() string { return f.message }
 
-func (f fault) diagnostic() diag.Diagnostic { return diag.Unrunnablef(f.code, "%s", f.message).WithHint(f.hint) }
+func (f fault) diagnostic() diag.Diagnostic {
+	return diag.Unrunnablef(f.code, "%s", f.message).WithHint(f.hint)
+}
 
 // call is one node as its rule sees it.
 //

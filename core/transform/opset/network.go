@@ -27,6 +27,7 @@ func networkChanges() changes {
 		{"QuantizeLinear", 21}:     {down: drop("output_dtype")}, // the final check sees if the type changes
 		{"DequantizeLinear", 23}:   {down: drop("output_dtype")},
 	}
+	table.all("AveragePool LpPool MaxPool", 22, change{down: lastWindowDown})
 	table.all("QuantizeLinear DequantizeLinear", 13, change{down: perTensor})
 	return table
 }
@@ -45,7 +46,7 @@ func clipDown(e *edit) {
 	highest, highFits := e.float(2)
 	// An absent attribute means the limit of float32, which would clip a float64.
 	open := e.elem(x) != ir.Float64
-	if (lowFits || low == nil && open) && (highFits || high == nil && open) {
+	if (lowFits || low == nil && open) && (highFits || high == nil && open) && (low == nil || high == nil || lowest <= highest) {
 		if low != nil {
 			e.node.SetAttr(ir.FloatAttr("min", lowest))
 		}
@@ -78,15 +79,16 @@ func powDown(e *edit) {
 	}
 }
 
-// dropMask is for the version at which the mask became bool.
+// dropMask is for the versions at which the mask changed, in its type and then in its value outside training.
 func dropMask(e *edit) {
 	if e.node.Output(1).IsUsed() {
-		e.blockf("its mask is used, and has another type there")
+		e.blockf("its mask is used, and means something else there")
 	}
 	e.node.SetOutputs(e.node.Output(0))
 }
 
 func dropoutUp(e *edit) {
+	dropMask(e)
 	if a := e.take("ratio"); a != nil {
 		e.setInput(1, e.scalarOf(ir.Float32, float64(a.Float())))
 	}
@@ -96,6 +98,7 @@ func dropoutDown(e *edit) {
 	if e.node.Input(2) != nil && !slices.Equal(e.ints(2), []int64{0}) {
 		e.blockf("it is in training mode")
 	}
+	dropMask(e)
 	if ratio, ok := e.float(1); ok {
 		e.node.SetAttr(ir.FloatAttr("ratio", ratio))
 	}
@@ -123,6 +126,19 @@ func dropUnitDilations(e *edit) {
 	}
 }
 
+// lastWindowDown avoids ceil_mode if it drops a window in the padding, which older versions count.
+func lastWindowDown(e *edit) {
+	windows, _ := resolved(e, ops.Windows)
+	if slices.ContainsFunc(windows, func(w ops.Window) bool { return w.Input.Known() && overhang(w) < 0 }) {
+		poolDown(e)
+	}
+}
+
+// overhang is how far the last window reaches past the padded input.
+func overhang(w ops.Window) int64 {
+	return (w.Output.Size-1)*w.Stride + w.Span() - (w.PadBegin + w.Input.Size + w.PadEnd)
+}
+
 // poolDown writes the overhang that ceil_mode adds as pads at the end.
 func poolDown(e *edit) {
 	dropUnitDilations(e)
@@ -132,19 +148,17 @@ func poolDown(e *edit) {
 	}
 	pads, padded, overhangs := make([]int64, 2*len(windows)), false, false
 	for i, w := range windows {
-		overhang := w.Stride - 1 // rounds up whatever the size
-		if w.Input.Known() {
-			overhang = (w.Output.Size-1)*w.Stride + w.Span() - (w.PadBegin + w.Input.Size + w.PadEnd)
-		} else if w.PadEnd+overhang >= w.Span() {
+		extra := w.Stride - 1 // rounds up whatever the size
+		switch {
+		case !w.Input.Known() && w.PadEnd+extra >= w.Span():
 			return // whether the last window counts depends on the size
+		case w.Input.Known() && overhang(w) <= -w.Stride:
+			extra += overhang(w) // a whole window lies in the padding, and is dropped
+		case w.Input.Known():
+			extra = max(overhang(w), 0)
 		}
-		if overhang <= -w.Stride {
-			overhang += w.Stride - 1 // ceil_mode dropped a window that lies in the padding
-		} else {
-			overhang = max(overhang, 0)
-		}
-		pads[i], pads[len(windows)+i] = w.PadBegin, w.PadEnd+overhang
-		padded, overhangs = padded || w.PadBegin+w.PadEnd > 0, overhangs || overhang > 0
+		pads[i], pads[len(windows)+i] = w.PadBegin, w.PadEnd+extra
+		padded, overhangs = padded || w.PadBegin+w.PadEnd > 0, overhangs || extra > 0
 	}
 	// An average never counts the overhang, so pads that it does count become part of its input.
 	if overhangs && e.take("count_include_pad").Int() != 0 && padded {

@@ -88,7 +88,7 @@ func (e *edit) isEmpty(i int) bool {
 
 func resizeDown(e *edit) {
 	scales := resizeScales
-	if !e.isEmpty(resizeSizes) {
+	if !e.isEmpty(resizeSizes) && (e.isNearest() || e.node.Text(transformation, "") == "asymmetric") {
 		e.setInput(scales, e.scalesForSizes())
 	}
 	enlarges, shrinks := e.direction(scales)

@@ -128,9 +128,9 @@ func splitUp(e *edit) {
 
 // splitDown spells out the sizes if the last part may be short, which older versions do not allow.
 func splitDown(e *edit) {
-	outputs, _ := resolved(e, ops.InferNode)
+	outputs, runs := resolved(e, ops.InferNode)
 	parts := e.take("num_outputs").Int()
-	if parts <= 1 || ops.SameShape(outputs[0].Type, outputs[len(outputs)-1].Type) {
+	if parts <= 1 || !runs || ops.SameShape(outputs[0].Type, outputs[len(outputs)-1].Type) {
 		return
 	}
 	axis := e.node.Int("axis", 0)
@@ -152,10 +152,12 @@ func reshapeDown(e *edit) {
 	if e.take("allowzero").Int() == 0 {
 		return
 	}
-	if target, _ := e.info(1).Elements(); slices.Contains(target, ops.Term{Known: true}) {
-		e.blockf("it reshapes to a size of 0, which needs allowzero")
+	input := e.info(0).Type
+	target, _ := e.info(1).Elements()
+	if slices.Contains(target, ops.Term{Known: true}) || input.Ranked() && slices.Contains(input.Shape, ir.Fixed(0)) {
+		e.blockf("it reshapes an empty tensor, which needs allowzero")
 	}
-	if dims, known := e.info(0).Type.Dims(); e.info(1).Const == nil && (!known || slices.Contains(dims, 0)) {
+	if _, fixed := input.Dims(); !fixed && e.info(1).Const == nil {
 		e.assumedFilled++
 	}
 }

@@ -17,7 +17,7 @@ type mender struct {
 	batch    ir.Dim // the old batch, if only batches change; else of size 0
 	unfixes  bool   // a fixed size changes
 	variable map[*ir.Value]bool
-	mended   int
+	targets map[*ir.Node][]size // all that were mended, by earlier changes too
 	blockers diag.List
 }
 
@@ -89,10 +89,10 @@ func (d *mender) graph(g *ir.Graph) {
 func (d *mender) node(n *ir.Node) {
 	frozen := func(i int) bool { return n.Input(i) != nil && !d.variable[n.Input(i)] }
 	switch {
-	case n.Is("Reshape") && frozen(1):
+	case n.Is("Reshape") && (frozen(1) || d.targets[n] != nil):
 		d.reshape(n)
-	case n.Is("Resize") && frozen(3):
-		d.resize(n)
+	case n.Is("Resize") && n.Input(3) != nil:
+		d.resize(n, frozen(3))
 	case n.Is("Slice") && (frozen(2) || n.Attr("ends") != nil):
 		d.slice(n)
 	case n.Is("Squeeze") && n.Input(1) == nil && n.Attr("axes") == nil:
@@ -119,24 +119,22 @@ func changed(old, shape []ir.Dim) (axes []int) {
 	return axes
 }
 
-// resize lets a Resize to fixed sizes pass on the batch and the channels.
-func (d *mender) resize(n *ir.Node) {
+// resize lets a Resize to fixed sizes pass on the axes that it left alone, such as the batch.
+func (d *mender) resize(n *ir.Node, frozen bool) {
 	old, shape, ok := d.shapes(n.Input(0))
-	result := d.was.Of(n.Output(0)).Type
-	if !ok || !result.Ranked() || changed(old, shape) == nil {
+	oldResult, result, resultOK := d.shapes(n.Output(0))
+	if !ok || !resultOK || len(old) != len(result) {
 		return
 	}
-	sizes, known := d.now.Of(n.Input(3)).Ints()
-	if listed := n.Ints("axes"); listed != nil {
-		known = false
-		if !slices.ContainsFunc(changed(old, shape), func(axis int) bool { return old[axis] != result.Shape[axis] }) {
-			return
-		}
+	stuck := slices.DeleteFunc(changed(old, shape), func(axis int) bool { return !result[axis].Known() || result[axis] != oldResult[axis] })
+	if len(stuck) == 0 {
+		return
 	}
+	sizes, _ := d.now.Of(n.Input(3)).Ints()
 	target := numbers(sizes)
-	for _, axis := range changed(old, shape) {
-		if !known || len(sizes) != len(old) || old[axis] != result.Shape[axis] {
-			d.blockf(n, "it resizes axis %d from %v to a fixed %v", axis, old[axis], result.Shape[axis])
+	for _, axis := range stuck {
+		if !frozen || n.Attr("axes") != nil || len(sizes) != len(old) || old[axis] != result[axis] {
+			d.blockf(n, "it resizes axis %d from %v to a fixed %v", axis, old[axis], result[axis])
 			return
 		}
 		target[axis] = measured(shape, []int{axis})
@@ -158,7 +156,7 @@ func (d *mender) slice(n *ir.Node) {
 	}
 }
 
-// squeeze names the axes that a Squeeze found by their size.
+// squeeze refuses a Squeeze that finds its axes by their size, if it would find others.
 func (d *mender) squeeze(n *ir.Node) {
 	old, shape, ok := d.shapes(n.Input(0))
 	if !ok || !slices.ContainsFunc(changed(old, shape), func(axis int) bool { return old[axis].Size == 1 || shape[axis].Size == 1 }) {
@@ -228,5 +226,5 @@ func (d *mender) setTarget(n *ir.Node, i int, target []size) {
 	}
 	n.SetInput(i, parts[0])
 	_ = d.now.Update(n) // faults count only once the mending is done
-	d.mended++
+	d.targets[n] = target
 }

@@ -59,11 +59,33 @@ type frozenReshape struct {
 	batch   int64   // the old one, if the batch is what changes
 }
 
-func newFrozenReshape(old []ir.Dim, target []int64, batch int64) (r frozenReshape, ok bool) {
-	r = frozenReshape{target: target, out: slices.Clone(target), batch: batch}
-	for _, d := range old {
-		r.in = append(r.in, max(d.Size, -d.Size))
+// sampled returns a shape's sizes, with 1 for the free ones.
+func sampled(shape []ir.Dim) []int64 {
+	sizes := make([]int64, len(shape))
+	for axis, d := range shape {
+		if sizes[axis] = d.Size; !d.Known() {
+			sizes[axis] = 1
+		}
 	}
+	return sizes
+}
+
+// evaluated returns the constant that a mended target is at the sampled sizes.
+func evaluated(target []size, shape []ir.Dim) []int64 {
+	sizes, values := sampled(shape), make([]int64, len(target))
+	for i, s := range target {
+		if values[i] = s.number; s.axes != nil {
+			values[i] = 1
+		}
+		for _, axis := range s.axes {
+			values[i] *= sizes[axis]
+		}
+	}
+	return values
+}
+
+func newFrozenReshape(old []ir.Dim, target []int64, batch int64) (r frozenReshape, ok bool) {
+	r = frozenReshape{target: target, in: sampled(old), out: slices.Clone(target), batch: batch}
 	for axis, n := range target {
 		if n == 0 && axis < len(old) {
 			r.out[axis] = r.in[axis]
@@ -139,6 +161,9 @@ func (r frozenReshape) mended(old, shape []ir.Dim) []size {
 			sources[to] = append(sources[to], axis)
 		}
 	}
+	if rest < 0 {
+		rest = slices.Index(r.target, -1)
+	}
 	return spell(r.out, sources, rest, shape)
 }
 
@@ -164,6 +189,9 @@ func spell(out []int64, sources [][]int, rest int, shape []ir.Dim) []size {
 func (d *mender) reshape(n *ir.Node) {
 	target, constant := d.now.Of(n.Input(1)).Ints()
 	old, shape, ok := d.shapes(n.Input(0))
+	if earlier := d.targets[n]; ok && earlier != nil {
+		target, constant = evaluated(earlier, old), true
+	}
 	if !ok || !constant {
 		if d.blockers == nil && len(target) > 0 && target[0] > 0 && !d.was.Of(n.Input(0)).Type.Ranked() {
 			d.blockf(n, "it reshapes to a fixed %v, and the shape of its input cannot be inferred", target)

@@ -44,21 +44,22 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	if faults.Fails() {
 		return faults
 	}
-	mended := 0
+	mended := map[*ir.Node][]size{}
 	for i, step := range [][]input{batched, wanted} {
 		if !slices.ContainsFunc(step, input.differs) {
 			continue
 		}
 		mender := newMender(env, m, table, step, i == 0)
+		mender.targets = mended
 		if mender.graph(m.Graph); mender.blockers != nil {
 			return mender.blockers
 		}
-		table, mended = mender.now, mended+mender.mended
+		table = mender.now
 	}
 	if err := tryOut(env, m, wanted); err != nil {
 		return err
 	}
-	if mended > 0 {
+	if len(mended) > 0 {
 		transform.RemoveDead(m.Graph)
 		transform.AllowInitializers(m)
 	}
@@ -66,7 +67,7 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	for _, v := range m.Graph.Outputs() {
 		env.Log.Info("inferred an output", "name", v.Name(), "type", v.Type)
 	}
-	env.Log.Info("set the shapes", "inputs", len(wanted), "mended", mended)
+	env.Log.Info("set the shapes", "inputs", len(wanted), "mended", len(mended))
 	return nil
 }
 

@@ -1,0 +1,63 @@
+// Package trial owns what the tests of rewrites share: an environment, and running a model on seeded inputs.
+package trial
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/pipeline/pipeline/core/interp"
+	"github.com/pipeline/pipeline/core/transform"
+	"github.com/pipeline/pipeline/internal/modeltext"
+	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
+)
+
+// Env returns an environment that logs nothing.
+func Env(t testing.TB) transform.Env {
+	return transform.Env{Context: t.Context(), Store: ir.NewStore(t.Context(), t.TempDir(), nil), Log: hclog.NewNullLogger()}
+}
+
+// Run checks a model as it would be read back, and returns its first output. Free dimensions get the given size.
+func Run(t testing.TB, m *ir.Model, free int64) *ir.Tensor {
+	t.Helper()
+	m, env := ir.FromProto(m.Proto()), Env(t)
+	if faults := ops.Check(m, env.Store); faults != nil {
+		t.Fatal(faults)
+	}
+	if err := transform.InlineFunctions(m); err != nil {
+		t.Fatal(err)
+	}
+	session, err := interp.New(m, env.Store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	random, inputs := rand.New(rand.NewPCG(3, 4)), map[string]*ir.Tensor{}
+	for _, v := range session.Inputs() {
+		dims := make([]int64, len(v.Type.Shape))
+		for i, d := range v.Type.Shape {
+			if dims[i] = d.Size; !d.Known() {
+				dims[i] = free
+			}
+		}
+		inputs[v.Name()] = modeltext.Noise(random, dims)
+	}
+	outputs, err := session.Run(t.Context(), inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return outputs[m.Graph.Outputs()[0].Name()]
+}
+
+// Same fails the test unless two tensors agree up to rounding.
+func Same(t testing.TB, got, want *ir.Tensor) {
+	t.Helper()
+	a, _ := ops.Constant(got).Floats()
+	b, ok := ops.Constant(want).Floats()
+	if !ok || got.Type().String() != want.Type().String() || !slices.EqualFunc(a, b, func(x, y float64) bool { return math.Abs(x-y) < 1e-4 }) {
+		t.Errorf("got %v %.4g\nwant %v %.4g", got.Type(), a, want.Type(), b)
+	}
+}
