@@ -3,15 +3,20 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/pipeline/pipeline/core/batch"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
+
+// maxRereads bounds the errors in a row while a history is read.
+const maxRereads = 10
 
 // follower builds a run's summary from its history.
 type follower struct {
@@ -23,6 +28,7 @@ type follower struct {
 	jobs     int
 	progress *console.Progress
 	names    map[int64]string // of activities, by the event that scheduled each
+	seen     int64            // the last event taken in
 	next     string           // the workflow run that continues the one in hand
 }
 
@@ -35,14 +41,31 @@ func (f *follower) follow(ctx context.Context, workflow, first string, wait bool
 		f.summary.Finish(f.jobs)
 	}()
 	for f.next = first; f.next != ""; {
-		events := f.cluster.client.GetWorkflowHistory(ctx, workflow, f.next, wait, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		f.next, f.names = "", map[int64]string{}
-		for events.HasNext() {
-			event, err := events.Next()
-			if err == nil {
-				err = f.take(event)
-			}
-			if err != nil {
+		run := f.next
+		f.next, f.seen, f.names = "", 0, map[int64]string{}
+		if err := f.read(ctx, workflow, run, wait); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read takes in one history. The server may drop a reader's place in a history that is growing,
+// so after an error it starts again and passes over what it has seen.
+func (f *follower) read(ctx context.Context, workflow, run string, wait bool) error {
+	open := func() client.HistoryEventIterator {
+		return f.cluster.client.GetWorkflowHistory(ctx, workflow, run, wait, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	}
+	for events, failures := open(), 0; events.HasNext(); {
+		switch event, err := events.Next(); {
+		case err != nil && (ctx.Err() != nil || failures == maxRereads):
+			return err
+		case err != nil:
+			time.Sleep(time.Duration(failures) * 100 * time.Millisecond)
+			events, failures = open(), failures+1
+		case event.GetEventId() > f.seen:
+			f.seen, failures = event.GetEventId(), 0
+			if err := f.take(event); err != nil {
 				return err
 			}
 		}
