@@ -148,6 +148,14 @@ func (c *checker) object(node *yaml.Node, entries []entry, schema *option.Schema
 
 // anyOf takes the first alternative that fits, among those of the node's own type if there are any.
 func (c *checker) anyOf(node *yaml.Node, schema *option.Schema, name string) any {
+	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!str" {
+		// A number in quotes, or from ${env:X}, is still a number where one is wanted.
+		quiet := checker{getenv: c.getenv}
+		plain := yaml.Node{Kind: yaml.ScalarNode, Value: quiet.template(node).expand(Input{Name: "name", Dir: "dir"}), Line: node.Line, Column: node.Column}
+		if plain.ShortTag() == "!!int" && hasType(&plain, schema) {
+			node = &plain
+		}
+	}
 	candidates := slices.DeleteFunc(slices.Clone(schema.AnyOf), func(s *option.Schema) bool { return !hasType(node, s) })
 	exact := len(candidates) > 0
 	if !exact {

@@ -12,8 +12,8 @@ import (
 // needsTLS is false because the socket lies in a folder that only this user can enter.
 const needsTLS = false
 
-// maxSocketParent leaves room for go-plugin's folder and socket in macOS's limit of 103 bytes.
-const maxSocketParent = 64
+// maxSocketParent leaves room for two folders and the socket in macOS's limit of 103 bytes.
+const maxSocketParent = 39
 
 func socketParent() string {
 	folder := os.TempDir()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
 
+	"github.com/pipeline/pipeline/core/tempdir"
 	"github.com/pipeline/pipeline/internal/handshake"
 	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
@@ -99,12 +99,19 @@ func (p *process) live() {
 	close(p.gone)
 }
 
+const socketPrefix = "pipeline-rpc-"
+
 // connect starts the child and shakes hands with it. If that fails, the child is gone.
 func (p *process) connect(c *child) (*grpc.ClientConn, error) {
 	// go-plugin's own limit covers the handshake but not the connection, and cannot be cancelled.
 	ctx, cancel := context.WithTimeout(p.ctx, p.patience.start)
 	defer cancel()
-	var socketFolder string
+	// Only a run that was killed while it started a plugin leaves such a folder.
+	_ = tempdir.Sweep(socketParent(), socketPrefix, nil)
+	sockets, err := tempdir.New(socketParent(), socketPrefix)
+	if err != nil {
+		return nil, err
+	}
 	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  handshake.Config,
 		Plugins:          plugin.PluginSet{},
@@ -112,9 +119,8 @@ func (p *process) connect(c *child) (*grpc.ClientConn, error) {
 		Logger:           hclog.NewNullLogger(),
 		SkipHostEnv:      true,
 		AutoMTLS:         needsTLS,
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
-		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, folder string) (runner.Runner, error) {
-			socketFolder = folder
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: sockets.Path},
+		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, _ string) (runner.Runner, error) {
 			c.cmd.Env = append(allowedEnvironment(), spec.Env...)
 			return c, c.spawn(ctx)
 		},
@@ -126,7 +132,7 @@ func (p *process) connect(c *child) (*grpc.ClientConn, error) {
 	})
 	conn, err := dial(client)
 	// A connection outlives its socket's name, so from here on a killed run leaves nothing behind.
-	_ = os.RemoveAll(socketFolder)
+	_ = sockets.Remove()
 	if !c.spawned() {
 		return nil, err
 	}
