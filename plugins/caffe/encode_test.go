@@ -116,6 +116,7 @@ func TestWhatADialectLacksIsRefused(t *testing.T) {
 		{`layer { name: "a b" type: "ReLU" }`, "mycaffe", `cannot read the ' ' in name: "a b"`},
 		{`layer { type: "Python" }`, "mycaffe", "MyCaffe has no Python layer"},
 		{`layer { type: "ReLU" relu_param { cap: 6 } }`, "mycaffe", "unknown field cap"},
+		{`layer { type: "Dropout" dropout_param { scale_train: false } }`, "mycaffe", "would ignore scale_train"},
 		{`layer { type: "Eltwise" eltwise_param { operation: DIV } }`, "bvlc", "operation: DIV is MyCaffe's own"},
 		{`layer { type: "Softmax" softmax_param { algorithm: LOG } }`, "bvlc", "algorithm: LOG is MyCaffe's own"},
 		{`layer { type: "GELU" group_start: True }`, "bvlc", "has no GELU layer"},

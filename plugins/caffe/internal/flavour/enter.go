@@ -31,6 +31,8 @@ var enterRules = map[net.Flavour]map[string]func(*converter, *net.Layer){
 // myCaffeLacks are the shared types that only V1 nets share.
 var myCaffeLacks = []string{"HDF5Output", "WindowData"}
 
+const viaONNX = "convert to ONNX, and from there to MyCaffe"
+
 // enter rewrites a BVLC net for the target.
 func (c *converter) enter(n *net.Net) {
 	if c.target == net.MyCaffe {
@@ -47,7 +49,6 @@ func (c *converter) enter(n *net.Net) {
 }
 
 func (c *converter) enterMyCaffe(n *net.Net) {
-	const hint = "convert to ONNX, and from there to MyCaffe"
 	if n.Solver {
 		c.refuse(n.Place(), "leave out the encode option dialect", "a solver is not rewritten for MyCaffe, whose defaults differ")
 		return
@@ -57,8 +58,9 @@ func (c *converter) enterMyCaffe(n *net.Net) {
 	for _, l := range n.Layers {
 		faults = append(faults, l.Check()...)
 		if !net.IsShared(l.Type) && l.Type != "Normalize" || slices.Contains(myCaffeLacks, l.Type) {
-			c.refuse(l.Place(), hint, "MyCaffe has no %s layer", l.Type)
+			c.refuse(l.Place(), viaONNX, "MyCaffe has no %s layer", l.Type)
 		}
+		c.refuseForkFields(l)
 		if l.Has("transform_param") {
 			l.Tree.Get("transform_param").Set(prototxt.NewWord("color_order", "BGR"))
 		}
@@ -71,6 +73,21 @@ func (c *converter) enterMyCaffe(n *net.Net) {
 	for block := range n.Walk() {
 		if block.Text("engine") == "DEFAULT" {
 			block.Tree.Delete("engine")
+		}
+	}
+}
+
+// myCaffeForkFields are the forks' fields without a number that MyCaffe reads, or that are rewritten for it.
+const myCaffeForkFields = "ceil_mode interp_param annotated_data_param detection_evaluate_param resize_param noise_param emit_constraint"
+
+func (c *converter) refuseForkFields(l *net.Layer) {
+	for block := range l.Walk() {
+		for _, f := range block.Tree.Fields {
+			declared := block.Schema.Field(f.Name)
+			if declared != nil && declared.Origin == schema.Forks && declared.Number == schema.NoNumber &&
+				block.Tree.Name != "interp_param" && !slices.Contains(strings.Fields(myCaffeForkFields), f.Name) {
+				c.refuse(block.PlaceOf(f), viaONNX, "MyCaffe would ignore %s", describe(f))
+			}
 		}
 	}
 }
