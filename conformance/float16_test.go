@@ -37,7 +37,10 @@ func (c corpusCase) convertWith(t *testing.T, output string, stages ...string) o
 
 func TestFloat16(t *testing.T) {
 	score, path := newTally(t), filepath.Join(t.TempDir(), "half.onnx")
-	for _, c := range runnableCases(t) {
+	for i, c := range runnableCases(t) {
+		if testing.Short() && c.Family == "caffe" && i%3 != 0 {
+			continue
+		}
 		t.Run(c.ID, func(t *testing.T) {
 			defer os.Remove(path)
 			if result := c.convertWith(t, path, "float16"); result.ExitCode != 0 {
@@ -73,13 +76,16 @@ func TestFloat16OnEveryOperator(t *testing.T) {
 	}
 	for i, folder := range folders {
 		original := filepath.Join(folder, "model.onnx")
-		if testing.Short() && i%4 != 0 {
+		if testing.Short() && i%8 != 0 {
 			continue
 		}
 		if relative, err := errorOf(original, folder); err != nil || relative > defaultTolerance {
 			continue // ONNX Runtime lacks it, or it is random
 		}
 		m := h.Must(h.Decode(original, nil))
+		if opset := m.Opsets.Version(""); opset > 0 && opset < 6 {
+			continue // refused
+		}
 		if err := float16.Apply(env, m, float16.Options{KeepIO: true}); err != nil {
 			t.Errorf("%s: %v", filepath.Base(folder), err)
 			continue

@@ -142,7 +142,7 @@ func (p *plan) node(n *ir.Node, worst reach, keep bool) {
 		why = byExactness
 	case max(worst, result) != fits, slices.ContainsFunc(n.Attributes, outOfRange), n.Is("ReduceMean", "ReduceL2") && p.sumsMany(n):
 		why = byRange
-	case p.transposesBatchForMatMul(n) || !p.convert(n):
+	case p.failsInRuntime(n) || !p.convert(n):
 		why = byOperator
 	default:
 		p.converted++
@@ -158,8 +158,14 @@ func (p *plan) node(n *ir.Node, worst reach, keep bool) {
 
 func (p *plan) wasSingle(v *ir.Value) bool { return isFloat32(p.types.Of(v).Type) }
 
-// transposesBatchForMatMul finds the Transpose that, as float16, crashes the optimiser of ONNX
-// Runtime 1.24: one that moves the first axis of a MatMul's operand, when the other has fewer axes.
+// failsInRuntime finds the nodes that are valid as float16, but that ONNX Runtime 1.24 then refuses,
+// gets wrong or crashes on.
+func (p *plan) failsInRuntime(n *ir.Node) bool {
+	return n.Is("Attention") || n.Is("ScatterND", "ScatterElements") && n.Text("reduction", "none") != "none" || p.transposesBatchForMatMul(n)
+}
+
+// transposesBatchForMatMul finds a Transpose that moves the first axis of a MatMul's operand, when
+// the other has fewer axes.
 func (p *plan) transposesBatchForMatMul(n *ir.Node) bool {
 	perm := n.Ints("perm")
 	return n.Is("Transpose") && len(perm) > 2 && perm[0] == 1 && slices.ContainsFunc(n.Output(0).Uses(), func(use ir.Use) bool {
@@ -214,7 +220,8 @@ func (p *plan) isPlain(n *ir.Node) bool {
 	for range n.Subgraphs() {
 		return false
 	}
-	return !n.Is("QuantizeLinear", "DequantizeLinear", "QLinearMatMul", "BitCast") &&
+	return ir.CanonicalDomain(n.Domain) == "" &&
+		!n.Is("QuantizeLinear", "DequantizeLinear", "QLinearMatMul", "BitCast") &&
 		!slices.ContainsFunc(slices.Concat(n.Inputs(), n.Outputs()), func(v *ir.Value) bool {
 			t := p.types.Of(v).Type
 			return t != nil && t.Kind != ir.KindTensor

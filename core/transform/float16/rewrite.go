@@ -14,6 +14,13 @@ func rewrite(root *ir.Graph, p *plan) (casts int) {
 		values = slices.AppendSeq(values, g.Values())
 	}
 	for _, v := range values {
+		if n := v.Producer(); n.Is("Cast", "CastLike") && p.half[v] && p.takesHalf(n) {
+			// ONNX Runtime 1.24 cannot load a Cast from float16 to float16 between float32 kernels.
+			n.Op, n.Attributes = "Identity", nil
+			n.SetInputs(n.Input(0))
+		}
+	}
+	for _, v := range values {
 		// The uses that need the precision that v will not have.
 		others := slices.DeleteFunc(slices.Clone(v.Uses()), func(use ir.Use) bool {
 			return p.needs[use] == needEither || (p.needs[use] == needHalf) == p.half[v]
@@ -36,6 +43,12 @@ func rewrite(root *ir.Graph, p *plan) (casts int) {
 		}
 	}
 	return casts
+}
+
+// takesHalf reports whether a node's first input will be float16.
+func (p *plan) takesHalf(n *ir.Node) bool {
+	need, was := p.needs[ir.Use{Node: n}], p.types.Of(n.Input(0)).Type
+	return need == needHalf || need == needEither && p.half[n.Input(0)] || was != nil && was.Elem == ir.Float16
 }
 
 // twin returns a value in the precision that it does not have: a copy of a small constant, or a Cast.
