@@ -10,7 +10,7 @@ import (
 	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
 
-// AnyDialect, in [Format.Writes], means that the format stores a model of any dialect.
+// AnyDialect in [Format.Writes] means that the format stores a model of any dialect.
 const AnyDialect = "*"
 
 // Format is a file format. Leave out the calls that it does not have.

@@ -55,7 +55,7 @@ func (a *app) evalCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.inputs, "inputs", "", "The .npz `FILE` with the model's inputs, if it has any.")
 	flags.StringVar(&f.outputs, "outputs", "", "The .npz `FILE` to write.")
-	flags.StringArrayVar(&f.values, "value", nil, "The `NAME` of a value to write, in place of the outputs. It may be an inner one. May repeat.")
+	flags.StringArrayVar(&f.values, "value", nil, "The `NAME` of any value, to write in place of the outputs. May repeat.")
 	return cmd
 }
 

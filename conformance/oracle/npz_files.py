@@ -17,4 +17,5 @@ def check(got: Path, want: Path, tolerance: float) -> str | None:
 
 def scale(source: Path, target: Path, factor: float) -> None:
     """Write the arrays of a file, each multiplied by a factor."""
-    np.savez(target, **{name: array * factor for name, array in np.load(source).items()})
+    arrays = np.load(source)
+    np.savez(target, **{name: arrays[name] * factor for name in arrays})

@@ -18,7 +18,9 @@ import (
 	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
 
-type rpc func(pluginpb.FormatClient, context.Context, *pluginpb.Request, ...grpc.CallOption) (grpc.ServerStreamingClient[pluginpb.Event], error)
+type eventStream = grpc.ServerStreamingClient[pluginpb.Event]
+
+type rpc func(pluginpb.FormatClient, context.Context, *pluginpb.Request, ...grpc.CallOption) (eventStream, error)
 
 var rpcs = map[pluginpb.Method]rpc{
 	pluginpb.Decode:   pluginpb.FormatClient.Decode,

@@ -157,7 +157,8 @@ func (c *child) HostToPlugin(network, address string) (string, string, error) {
 // PluginToHost refuses a port without TLS, which any user of the machine could call.
 func (c *child) PluginToHost(network, address string) (string, string, error) {
 	if network != "unix" && !needsTLS {
-		return "", "", hinted{fmt.Errorf("it listens on %.20s, which other users could reach", network), "listen on a socket in $PLUGIN_UNIX_SOCKET_DIR"}
+		cause := fmt.Errorf("it listens on %.20s, which other users could reach", network)
+		return "", "", hinted{cause, "listen on a socket in $PLUGIN_UNIX_SOCKET_DIR"}
 	}
 	return network, address, nil
 }

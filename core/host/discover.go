@@ -82,7 +82,8 @@ func (l Listed) checkPin() error {
 		return err
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); !strings.EqualFold(sum, l.SHA256) {
-		return hinted{fmt.Errorf("its SHA-256 is %s, but the pipeline file pins %s", sum, l.SHA256), "if you trust the new file, update the pin"}
+		cause := fmt.Errorf("its SHA-256 is %s, but the pipeline file pins %s", sum, l.SHA256)
+		return hinted{cause, "if you trust the new file, update the pin"}
 	}
 	return nil
 }

@@ -183,7 +183,8 @@ func explainHandshake(c *child, err error) error {
 }
 
 func (p *process) warnOfOutput(line string) {
-	p.plugin.host.log.Warn(fmt.Sprintf("%v printed %.200q to standard output, which is discarded; plugins log to standard error", p.plugin, line))
+	const format = "%v printed %.200q to standard output, which is discarded; plugins log to standard error"
+	p.plugin.host.log.Warn(fmt.Sprintf(format, p.plugin, line))
 }
 
 // await waits until the process takes calls.

@@ -11,7 +11,7 @@ import (
 
 // Verify is the stage that keeps a wrong model from being published.
 var Verify = func() *Definition {
-	d := define("verify", "Runs the file that the last encode wrote beside the model that it came from, and fails if they differ.", runVerify)
+	d := define("verify", "Runs what the last encode wrote beside the model it came from, and fails if they differ.", runVerify)
 	d.AfterEncode = true
 	return d
 }()

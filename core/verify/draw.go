@@ -29,7 +29,8 @@ func draw(env transform.Env, recipes map[string]recipe, unlike arrays) (arrays, 
 	for _, name := range sortedKeys(recipes) {
 		r := recipes[name]
 		if count := (&ir.Tensor{Dims: r.dims}).Count(); count < 0 || count > maxSeeded {
-			return nil, diag.Errorf(codeOption, "the input %q would have the shape %v, and at most %d elements are seeded", name, r.dims, maxSeeded).
+			return nil, diag.Errorf(codeOption, "the input %q would have the shape %v, and at most %d elements are seeded",
+				name, r.dims, maxSeeded).
 				WithHint("give a smaller shape with the verify option `shapes`")
 		}
 		seed := fnv.New64a()

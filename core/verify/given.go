@@ -90,8 +90,8 @@ func (v *verifier) readInputs() (arrays, error) {
 	for _, name := range names {
 		switch t, declared := inputs[name], v.written.values[name].Type; {
 		case t == nil:
-			faults = append(append(faults, diag.Errorf(codeOption, "there is no array for the input %q, which is %v", name, declared)), spare...)
-			spare = nil
+			faults = append(faults, diag.Errorf(codeOption, "there is no array for the input %q, which is %v", name, declared))
+			faults, spare = append(faults, spare...), nil
 		case !allows(declared, t.Dims) || declared != nil && !convertible(t.Elem, declared.Elem):
 			faults = append(faults, diag.Errorf(codeOption, "the array %q is %v, but the model takes %v", name, t.Type(), declared))
 		}

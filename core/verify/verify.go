@@ -185,7 +185,8 @@ func (v *verifier) passed(gaps []gap, against string) {
 		names, worst = append(names, g.label()), max(worst, g.relative)
 	}
 	v.report.Error = max(v.report.Error, worst)
-	v.remark(diag.Infof(codeCompared, "compared %s with %s: largest error %.2g, tolerance %.3g", list(names), against, worst, v.tolerance))
+	v.remark(diag.Infof(codeCompared, "compared %s with %s: largest error %.2g, tolerance %.3g",
+		list(names), against, worst, v.tolerance))
 }
 
 func (v *verifier) remark(d diag.Diagnostic) {

@@ -119,7 +119,8 @@ func (m *version) cannotRun(err error) error {
 	if cause := context.Cause(m.env.Context); err == nil || cause != nil {
 		return cause
 	}
-	return append(diag.List{diag.Errorf(codeCannotRun, "nothing was verified, because %v cannot be run", m)}, diag.From(err, interp.CodeFailed)...)
+	summary := diag.Errorf(codeCannotRun, "nothing was verified, because %v cannot be run", m)
+	return append(diag.List{summary}, diag.From(err, interp.CodeFailed)...)
 }
 
 // cast converts a tensor's elements as ONNX's Cast does.
