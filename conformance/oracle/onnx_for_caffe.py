@@ -134,7 +134,8 @@ def pooling(d: Draw) -> str:
         attributes["ceil_mode"] = d.one(0, 1)
         if (op == "MaxPool" or d.opset >= 19) and all(2 * k <= n for k, n in zip(kernel, d.shape[2:])):
             attributes["dilations"] = d.spatial(d.one(1, 2))
-    if op == "AveragePool" and "dilations" not in attributes:  # ONNX Runtime miscounts dilated padding
+    # ONNX Runtime departs from onnx's reference in counting dilated padding, and before opset 19 the overhang.
+    if op == "AveragePool" and "dilations" not in attributes and (d.opset >= 19 or not attributes.get("ceil_mode")):
         attributes["count_include_pad"] = d.one(0, 1)
     return d.op(op, d.x, kernel_shape=kernel, strides=stride, **attributes)
 

@@ -2,6 +2,8 @@ package caffe
 
 import (
 	"cmp"
+	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/caffemodel"
@@ -64,10 +66,26 @@ func (d *decoder) locate(path string) (text, weights string, err error) {
 			WithHint("give the net of a caffemodel with the option prototxt")
 	case d.options.Prototxt != "":
 		text, err = d.findOne("prototxt", filepath.Dir(path), d.options.Prototxt)
-	case filepath.Ext(path) == extMyCaffeWeights && d.Exists(sibling(path, extText)):
-		text = sibling(path, extText) // such a file never holds the net
+	case d.Exists(sibling(path, extText)) && d.holdsOnlyWeights(path):
+		text = sibling(path, extText)
 	}
 	return text, path, err
+}
+
+// holdsOnlyWeights reports whether a caffemodel lacks its net, as MyCaffe's always do. Any fault is
+// left for the reading that follows.
+func (d *decoder) holdsOnlyWeights(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return false
+	}
+	file, err := caffemodel.Read(&sdk.Input{SectionReader: io.NewSectionReader(f, 0, size), Path: path}, d.Store(), caffemodel.Outline)
+	return err == nil && file.Tree.Get("layers") == nil && len(file.Net().Layers) == 0
 }
 
 // readPair reads a prototxt, and takes only names and blobs from its weights.

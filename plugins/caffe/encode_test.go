@@ -32,8 +32,12 @@ layer {
 		t.Error(diff)
 	}
 	// The fork's fields have no numbers, so the caffemodel must not pass for the net.
-	if faults := f.net("out.caffemodel", nil).Check(); !strings.Contains(faults.Error(), "holds only weights") {
+	alone := newFolder(t, map[string]string{"out.caffemodel": weights})
+	if faults := alone.net("out.caffemodel", nil).Check(); !strings.Contains(faults.Error(), "holds only weights") {
 		t.Errorf("got %v", faults)
+	}
+	if n := f.net("out.caffemodel", nil); len(n.Layers) != 1 || !n.Layers[0].Has("margin_param") {
+		t.Errorf("the prototxt of the same name was not read: %s", n.Tree.Inline())
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,6 +30,9 @@ func decodeText(data []byte) []byte {
 
 // startsAsText tells a prototxt from a caffemodel, many of whose tags and lengths are control characters.
 func startsAsText(path string) (bool, error) {
+	if strings.EqualFold(filepath.Ext(path), extText) {
+		return true, nil // so that a stray one is reported with its line
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return false, err

@@ -25,7 +25,7 @@ const (
 
 // layoutOf returns a block's layout. It does not enter the fields for which apart is true.
 func layoutOf(block *prototxt.Field, apart func(*prototxt.Field) bool) string {
-	out := appendEntry(nil, block)
+	out := appendEntry(make([]byte, 0, 512), block)
 	for _, outer := range block.Fields {
 		if apart(outer) {
 			out = appendEntry(out, &prototxt.Field{Name: outer.Name})
@@ -64,10 +64,7 @@ type layout string
 // arrange puts a block's fields in the layout's order, and gives them their positions and comments.
 func (l layout) arrange(block *prototxt.Field, apart func(*prototxt.Field) bool) {
 	l.read(block)
-	waiting := map[string][]*prototxt.Field{}
-	for _, f := range block.Fields {
-		waiting[f.Name] = append(waiting[f.Name], f)
-	}
+	waiting := byName(block.Fields)
 	ordered := make([]*prototxt.Field, 0, len(block.Fields))
 	for name := l.nextName(); len(waiting[name]) > 0; name = l.nextName() {
 		outer := waiting[name][0]

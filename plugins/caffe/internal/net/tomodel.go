@@ -158,26 +158,41 @@ func impliedBy(node *ir.Node) *prototxt.Field {
 }
 
 func fieldAttributes(layer, implied *prototxt.Field) []*ir.Attribute {
-	var names []string
-	values := map[string][]string{}
-	for _, f := range layer.Fields {
-		if values[f.Name] == nil {
-			names = append(names, f.Name)
-		}
-		values[f.Name] = append(values[f.Name], f.Inline())
-	}
-	same := func(f *prototxt.Field, value string) bool { return f.Inline() == value }
+	same := func(a, b *prototxt.Field) bool { return a.Kind == b.Kind && a.Text == b.Text }
 	var attributes []*ir.Attribute
-	for _, name := range names {
-		switch list := values[name]; {
-		case slices.EqualFunc(slices.Collect(implied.All(name)), list, same):
-		case len(list) == 1:
-			attributes = append(attributes, ir.StringAttr(name, list[0]))
+	groups := byName(layer.Fields)
+	for _, f := range layer.Fields {
+		switch group := groups[f.Name]; {
+		case group[0] != f, slices.EqualFunc(slices.Collect(implied.All(f.Name)), group, same):
+		case len(group) == 1:
+			attributes = append(attributes, ir.StringAttr(f.Name, f.Inline()))
 		default:
-			attributes = append(attributes, ir.StringsAttr(name, list...))
+			values := make([]string, len(group))
+			for i, item := range group {
+				values[i] = item.Inline()
+			}
+			attributes = append(attributes, ir.StringsAttr(f.Name, values...))
 		}
 	}
 	return attributes
+}
+
+// byName groups fields. Those that stand together, as nearly all do, are not copied.
+func byName(fields []*prototxt.Field) map[string][]*prototxt.Field {
+	groups := make(map[string][]*prototxt.Field, 8)
+	for len(fields) > 0 {
+		name, count := fields[0].Name, 1
+		for count < len(fields) && fields[count].Name == name {
+			count++
+		}
+		if groups[name] == nil {
+			groups[name] = fields[:count:count]
+		} else {
+			groups[name] = append(groups[name], fields[:count]...)
+		}
+		fields = fields[count:]
+	}
+	return groups
 }
 
 func blobAttributes(blobs []Blob) []*ir.Attribute {

@@ -80,6 +80,10 @@ func (p *printer) scalar(f *Field) {
 // quote leaves UTF-8 as it is, and escapes all that could end the string or the line.
 func (p *printer) quote(text string) {
 	p.write(`"`)
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		p.write(text, `"`)
+		return
+	}
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
@@ -99,7 +103,7 @@ func (p *printer) quote(text string) {
 
 // Inline returns the field's value on one line, without comments: 3, "conv1" or { dim: 1 dim: 3 }.
 func (f *Field) Inline() string {
-	var p printer
+	p := printer{out: make([]byte, 0, len(f.Text)+2+24*len(f.Fields))}
 	p.inline(f)
 	return string(p.out)
 }
@@ -111,9 +115,8 @@ func (p *printer) inline(f *Field) {
 	}
 	p.write("{ ")
 	for _, field := range f.Fields {
-		p.write(field.Name, ":")
-		if field.Kind == Block {
-			p.out = p.out[:len(p.out)-1]
+		if p.write(field.Name); field.Kind != Block {
+			p.write(":")
 		}
 		p.write(" ")
 		p.inline(field)
