@@ -5,6 +5,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/pipeline/pipeline/plugins/onnx"
+	"github.com/pipeline/pipeline/sdk/formattest"
+	"github.com/pipeline/pipeline/sdk/ir"
 )
 
 // With a free batch, a model still gives its reference, and gives it twice for a batch of two copies.
@@ -28,4 +32,23 @@ func TestShapesFreesTheBatch(t *testing.T) {
 				oracle(t, "onnx").call(nil, "onnx_batch.check_doubled", out, c.reference(t))))
 		}
 	}
+}
+
+func TestShapesMendsStaleDeclarations(t *testing.T) {
+	c, h, folder := corpusCases(t, "onnx")[0], formattest.New(t, onnx.Format), t.TempDir()
+	stale, mended := filepath.Join(folder, "stale.onnx"), filepath.Join(folder, "mended.onnx")
+	m := h.Must(h.Decode(c.Path, nil))
+	for n := range m.Graph.Nodes() {
+		if n.Is("Constant") {
+			n.Output(0).Type = ir.TensorType(ir.Int64, 7, 7, 7)
+		}
+	}
+	noError(t, h.Encode(m, stale, nil).Err())
+	if run := pipeline(t, "validate", stale); !strings.Contains(run.Stderr+run.Stdout, "onnx.declared-type") {
+		t.Errorf("validate missed the stale declaration: %v", run)
+	}
+	if run := pipeline(t, "convert", stale, mended, "--stage", "shapes"); run.ExitCode != 0 {
+		t.Fatal(run.Stderr)
+	}
+	noError(t, judge(t, mended, c.reference(t), defaultTolerance))
 }

@@ -16,6 +16,7 @@ type verdict struct {
 	faults diag.List
 	// demanded is true once a validate stage has asked that the model be fit to run.
 	demanded bool
+	excused  string // the code of the faults that the next stage mends
 }
 
 // Validate makes the job fail unless its model, as it now stands, is sound and fit to run.
@@ -51,6 +52,9 @@ func (j *Job) check(m *Model, toRun bool) error {
 			return err
 		}
 		m.verdict.known = true
+	}
+	if m.verdict.excused != "" && !m.verdict.demanded {
+		m.verdict.faults = slices.DeleteFunc(m.verdict.faults, func(d diag.Diagnostic) bool { return d.Code == m.verdict.excused })
 	}
 	err := j.judge(m, m.verdict.faults, toRun)
 	if err != nil && m.verdict.demanded {

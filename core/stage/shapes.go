@@ -4,6 +4,7 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/transform/shapes"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // Shapes is the stage that sets the dimensions of the inputs.
@@ -24,5 +25,5 @@ func setShapes(j *job.Job, o shapes.Options) error {
 			return err
 		}
 	}
-	return j.Transform(func(m *ir.Model) (job.Effect, error) { return effect, shapes.Apply(j.Env(), m, o) })
+	return j.Mend(ops.CodeDeclaration, func(m *ir.Model) (job.Effect, error) { return effect, shapes.Apply(j.Env(), m, o) })
 }

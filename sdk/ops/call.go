@@ -9,14 +9,16 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-// The codes of diagnostics.
+// CodeDeclaration is the code of a declared type that inference contradicts.
+const CodeDeclaration = "onnx.declared-type"
+
+// The codes of the other diagnostics.
 const (
-	codeOperator    = "onnx.unknown-operator"
-	codeArity       = "onnx.arity"
-	codeAttribute   = "onnx.attribute"
-	codeType        = "onnx.type"
-	codeShape       = "onnx.shape"
-	codeDeclaration = "onnx.declared-type"
+	codeOperator  = "onnx.unknown-operator"
+	codeArity     = "onnx.arity"
+	codeAttribute = "onnx.attribute"
+	codeType      = "onnx.type"
+	codeShape     = "onnx.shape"
 )
 
 // fault is something wrong with one node.
@@ -112,7 +114,7 @@ func (c *call) elem(i int) ir.DataType {
 	return ir.Undefined
 }
 
-func (c *call) ranked(i int) bool { return c.input(i).Type.Ranked() }
+func (c *call) ranked(i int) bool { return c.input(i).Type.Ranked() && len(c.in[i].Type.Shape) <= maxRank }
 
 // shape returns an input's shape, which the rule must not change.
 func (c *call) shape(i int) []ir.Dim {

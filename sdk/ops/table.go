@@ -91,7 +91,7 @@ func (t *Table) Correct(v *ir.Value) {
 // together, or whose outputs are declared as what they cannot be.
 func Check(m *ir.Model, store *ir.Store) diag.List {
 	found := walkModel(m, store, checking).faults
-	if !slices.ContainsFunc(found, func(d diag.Diagnostic) bool { return d.Code == codeShape || d.Code == codeDeclaration }) {
+	if !slices.ContainsFunc(found, func(d diag.Diagnostic) bool { return d.Code == codeShape || d.Code == CodeDeclaration }) {
 		return found
 	}
 	// Following shape arithmetic shows faults that runtimes never meet, in a stale declaration or a
@@ -111,6 +111,6 @@ func Check(m *ir.Model, store *ir.Store) diag.List {
 		}
 	}
 	add(walkModel(m, store, proving).faults, diag.Unrunnable)
-	add(slices.DeleteFunc(found, func(d diag.Diagnostic) bool { return d.Code != codeDeclaration }), diag.Warning)
+	add(slices.DeleteFunc(found, func(d diag.Diagnostic) bool { return d.Code != CodeDeclaration }), diag.Warning)
 	return certain
 }

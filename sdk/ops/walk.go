@@ -162,6 +162,9 @@ func (w *walker) apply(c *call) []fault {
 // experimental lists operators that ONNX once had and its checker still lets pass.
 const experimental = "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler ParametricSoftplus Scale ScaledTanh"
 
+// maxSuggestions bounds the searches for a near name, since each looks at every operator.
+const maxSuggestions = 100
+
 // missingOperator explains a node that has no signature in force, unless it is someone else's operator.
 func missingOperator(c *call, opset int64) []fault {
 	n, domain := c.node, ir.CanonicalDomain(c.node.Domain)
@@ -175,7 +178,7 @@ func missingOperator(c *call, opset int64) []fault {
 		c.infer() // runtimes still have it, and its readers deserve checking
 	case all != nil:
 		f.hint = fmt.Sprintf("it came in opset %d", all[0].Since)
-	default:
+	case len(c.walk.faults) < maxSuggestions:
 		f.hint = diag.Suggest(n.Op, slices.Sorted(slices.Values(operatorNames(domain))))
 	}
 	return []fault{f}
@@ -219,7 +222,7 @@ func (w *walker) checkDeclared(v *ir.Value, inferred *ir.Type, producer *ir.Node
 	if producer != nil {
 		item = producer.String()
 	}
-	f := faultf(codeDeclaration, "%q is declared as %v, but is %v", v.Name(), v.Type, public(inferred))
+	f := faultf(CodeDeclaration, "%q is declared as %v, but is %v", v.Name(), v.Type, public(inferred))
 	if producer != nil && sameType(v.Type, inferred) {
 		f.hint = "if the declaration is stale, the shapes stage infers it again"
 	}
