@@ -183,6 +183,11 @@ var layerGenerators = []struct {
 func (d *draw) convolution(kind string) {
 	axes, groups := []int{1, 2, 2, 2, 3}[d.IntN(5)], d.between(1, 3)
 	shape := d.image(groups*d.between(1, 2), axes, 2, 10)
+	if d.resized && kind != "Deconvolution" { // with free sizes, ONNX needs the kernel to fit
+		for i := 2; i < len(shape); i++ {
+			shape[i] = extent{shape[i][0] + 5, shape[i][1] + 5}
+		}
+	}
 	fields := []string{
 		d.perAxis("kernel_size", "kernel", axes, 1, 4, true), d.oneOf("", d.perAxis("stride", "stride", axes, 1, 3, true)),
 		d.oneOf("", d.perAxis("pad", "pad", axes, 0, 3, true)), d.oneOf("", d.perAxis("dilation", "", axes, 1, 2, true)),

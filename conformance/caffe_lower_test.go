@@ -74,7 +74,7 @@ var refusals = map[string]struct {
 	"caffe/ssh-face":             {[]string{`layer "m1@ssh_proposal"`, `layer "m2@ssh_proposal"`, `layer "m3@ssh_proposal"`}, usualProposals},
 	"caffe/yolov3":               {[]string{`layer "detection_out"`}, cutAt("layer83-yolo", "layer95-yolo", "layer106-conv")},
 	"caffe/yolov3-tiny":          {[]string{`layer "layer21-route"`}, nil},
-	"caffe/layer-reshape-slice":  {[]string{""}, withShapes(map[string][]int{"input": {1, 2, 4, 6}})},
+	"caffe/layer-reshape-slice":  {[]string{""}, withShapes(map[string][]int{"input": {1, 3, 4, 6}})},
 	"caffe/faster-rcnn-zf-train": {[]string{`layer "input-data"`, `layer "proposal"`, `layer "roi-data"`}, cutAt("rpn_bbox_pred")},
 	"caffe/lrcn-train-stages": {[]string{`layer "data"`, `layer "predict"`}, formattest.Options{
 		"stage": "unfactored", "input_shapes": map[string][]int{"data": {2, 3, 227, 227}, "input_sentence": {5, 2}, "cont_sentence": {5, 2}},

@@ -50,6 +50,7 @@ ELEMENTWISE: dict[str, Callable[[Message, Array], Array]] = {
     "Sigmoid": lambda layer, x: sigmoid(x),
     "Swish": lambda layer, x: x * sigmoid(real(layer.sub("swish_param"), "beta", 1) * x),
     "Mish": lambda layer, x: x * np.tanh(np.log1p(np.exp(x))),
+    "HardSwish": lambda layer, x: x * np.clip(x + 3, 0, 6) / 6,
     "Power": lambda layer, x: x * real(layer.sub("power_param"), "scale", 1),
     "Clip": lambda layer, x: np.clip(x, *(real(layer.sub("clip_param"), k) for k in ("min", "max"))),
     "ReLU6": lambda layer, x: np.clip(x, 0, 6) + real(layer.sub("relu6_param"), "negative_slope") * np.minimum(x, 0),
@@ -103,6 +104,21 @@ def reorg(layer: Message, bottoms: list[Array], draw: Draw) -> list[Array]:
     return [y.reshape((n, planes, h * s, w * s) if reverse else (n, c * s * s, h // s, w // s))]
 
 
+@defines("PixelShuffle")
+def pixel_shuffle(layer: Message, bottoms: list[Array], draw: Draw) -> list[Array]:
+    x, r = bottoms[0], whole(layer.sub("pixelshuffle_param"), "upscale_factor")
+    y = np.empty((len(x), x.shape[1] // (r * r), x.shape[2] * r, x.shape[3] * r))
+    for plane, row, column in np.ndindex(y.shape[1], r, r):
+        y[:, plane, row::r, column::r] = x[:, (plane * r + row) * r + column]
+    return [y]
+
+
+@defines("ContinuationIndicator")
+def continuation_indicator(layer: Message, bottoms: list[Array], draw: Draw) -> list[Array]:
+    param = layer.sub("continuation_indicator_param")
+    return [np.array([[step > 0] * whole(param, "batch_size") for step in range(whole(param, "time_step"))])]
+
+
 def per_axis(param: Message, field: str, stem: str, axes: int, default: int) -> list[int]:
     values = [int(v) for v in param.all(field) + param.sub(stem + "_shape").all("dim")] or [default]
     return values * axes if len(values) == 1 else values
@@ -138,8 +154,8 @@ def convolution(layer: Message, bottoms: list[Array], draw: Draw) -> list[Array]
 def pooling(layer: Message, bottoms: list[Array], draw: Draw) -> list[Array]:
     x, param = bottoms[0], layer.sub("pooling_param")
     kernel, stride, pad = window(param, x.ndim - 2)
-    down = layer.get("type") == "NdPooling" or param.get("round_mode") == "FLOOR" or not param.flag("ceil_mode", True)
-    rounded = math.floor if down else math.ceil
+    down = layer.get("type") == "NdPooling" or param.get("round_mode") == "FLOOR" or param.flag("torch_pooling", False)
+    rounded = math.floor if down or not param.flag("ceil_mode", True) else math.ceil
     sizes = [rounded((n + 2 * p - k) / s) + 1 for n, k, s, p in zip(x.shape[2:], kernel, stride, pad)]
     y, mask = np.empty((*x.shape[:2], *sizes)), np.empty((*x.shape[:2], *sizes))
     places = np.arange(x[0, 0].size).reshape(x.shape[2:])

@@ -40,15 +40,10 @@ func myCaffeDifference(l *net.Layer) string {
 		return "takes a missing alpha as 0.0001, where BVLC Caffe takes 1"
 	case l.Type == "LRN" && !lrn.Has("k") && lrn.Text("norm_region") == "ACROSS_CHANNELS":
 		return "takes a missing k as 2, where BVLC Caffe takes 1"
-	case l.Type == "Pooling" && roundsDown(pooling) && !pooling.Has("reshape_algorithm"):
+	case l.Type == "Pooling" && net.RoundsDown(pooling) && !pooling.Has("reshape_algorithm"):
 		return "rounds this pooling's size up, where BVLC Caffe rounds it down"
 	case l.Type == "SPP" && spp.Text("pool") != "MAX" && !spp.Has("method"):
 		return "ignores the field pool"
 	}
 	return ""
-}
-
-// roundsDown reads a pooling_param as BVLC and its forks do.
-func roundsDown(pooling net.Params) bool {
-	return pooling.Text("round_mode") == "FLOOR" || !pooling.Bool("ceil_mode")
 }

@@ -78,7 +78,7 @@ func (c *converter) enterMyCaffe(n *net.Net) {
 }
 
 // myCaffeForkFields are the forks' fields without a number that MyCaffe reads, or that are rewritten for it.
-const myCaffeForkFields = "ceil_mode interp_param annotated_data_param detection_evaluate_param resize_param noise_param emit_constraint"
+const myCaffeForkFields = "ceil_mode torch_pooling interp_param annotated_data_param detection_evaluate_param resize_param noise_param emit_constraint"
 
 func (c *converter) refuseForkFields(l *net.Layer) {
 	for block := range l.Walk() {
@@ -103,11 +103,12 @@ func myCaffeWord(declared *schema.Field, word string) string {
 
 func enterPooling(_ *converter, l *net.Layer) {
 	p := l.Block("pooling_param")
-	if roundsDown(p) {
+	if net.RoundsDown(p) {
 		p.Tree.Add(prototxt.NewWord("reshape_algorithm", "ONNX"))
 	}
 	p.Tree.Delete("round_mode")
 	p.Tree.Delete("ceil_mode")
+	p.Tree.Delete("torch_pooling")
 }
 
 // enterBatchNorm stores the final statistics and a factor of 1, which every engine reads alike.

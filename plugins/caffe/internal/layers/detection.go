@@ -21,6 +21,9 @@ func detectionOutput(l *layer) {
 	if nms.Float("eta") != 1 && nms.Float("nms_threshold") > 0.5 {
 		l.unsupported("", "ONNX has no adaptive suppression, which an eta below 1 asks for")
 	}
+	if !p.Bool("normalized_bbox") {
+		l.unsupported("", "OpenCV's boxes in pixels, normalized_bbox: false, cannot be translated")
+	}
 	classes := l.positive(p, "num_classes")
 	priors := l.countPriors(p, classes)
 	labels := slices.DeleteFunc(emit.Span(0, int(classes)), func(label int64) bool { return label == p.Int("background_label_id") })

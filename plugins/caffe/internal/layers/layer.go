@@ -8,6 +8,7 @@ package layers
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -172,7 +173,7 @@ func (l *layer) caveat(hint, format string, args ...any) {
 // positive returns an integer field that must be above 0.
 func (l *layer) positive(p net.Params, field string) int64 {
 	n := p.Int(field)
-	l.check(n > 0, p, field, "%s must be given, and above 0", field)
+	l.check(n > 0 && n <= math.MaxInt32, p, field, "%s must be given, from 1 to %d", field, math.MaxInt32)
 	return n
 }
 
@@ -209,7 +210,7 @@ func (l *layer) same(a, b []emit.Size, fault string) []emit.Size {
 // top gives the next top. It may be a bottom that passes through.
 func (l *layer) top(y *ir.Value, shape ...emit.Size) {
 	t := emit.FloatType(shape)
-	l.fit(!slices.Contains(t.Shape, ir.Fixed(0)), "the top would be empty")
+	l.fit(!slices.Contains(t.Shape, ir.Fixed(0)), "the top would be empty; if the input's size is a placeholder, set the option input_shapes")
 	l.fit(Possible(t.Shape), "the top would be too large")
 	if y.Type == nil {
 		y.Type = t

@@ -13,7 +13,7 @@ func pooling(l *layer) {
 	l.image(0)
 	p := l.Block("pooling_param")
 	l.check(p.Has("pad_h") == p.Has("pad_w"), p, "", "pad_h and pad_w go together")
-	l.pool(p, l.Flavour() == net.MyCaffe || p.Text("round_mode") == "CEIL" && p.Bool("ceil_mode"))
+	l.pool(p, l.Flavour() == net.MyCaffe || !net.RoundsDown(p))
 }
 
 // ndPooling is cuDNN's, which rounds down.

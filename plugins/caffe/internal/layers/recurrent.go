@@ -33,6 +33,13 @@ func lstmUnit(l *layer) {
 	l.topLikeBottom(states[0])
 }
 
+// continuationIndicator gives a cont in which every stream starts at the first step.
+func continuationIndicator(l *layer) {
+	p := l.Block("continuation_indicator_param")
+	shape := emit.Sizes(l.positive(p, "time_step"), l.positive(p, "batch_size"))
+	l.top(l.Op("Expand", l.Unsqueeze(l.Op("Sign", l.Range(shape[0])), 1), shape), shape...)
+}
+
 func rnn(l *layer) {
 	step := func(b *emit.Builder, _ []*ir.Value, sum, _ *ir.Value) []*ir.Value {
 		return []*ir.Value{b.Op("Tanh", sum)}

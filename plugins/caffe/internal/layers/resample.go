@@ -104,3 +104,12 @@ func reorg(l *layer) {
 	c, h, w = c.Times(area), h.Over(stride), w.Over(stride)
 	l.top(l.Reshape(y, emit.Keep, c, h, w), n, c, h, w)
 }
+
+func pixelShuffle(l *layer) {
+	n, c, h, w := l.image(0)
+	factor := l.positive(l.Block("pixelshuffle_param"), "upscale_factor")
+	area := emit.Fixed(factor).Times(factor).Size
+	l.fit(c.Divides(area), "the channels do not divide by the square of the factor")
+	y := l.Op("DepthToSpace", l.in[0], ir.IntAttr("blocksize", factor), ir.StringAttr("mode", "CRD"))
+	l.top(y, n, c.Over(area), h.Times(factor), w.Times(factor))
+}

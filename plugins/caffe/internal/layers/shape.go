@@ -47,7 +47,7 @@ func slice(l *layer) {
 	x, shape := l.first()
 	p := l.Block("slice_param")
 	axis, points, parts := l.joint(p, "slice_dim"), p.Ints("slice_point"), int64(len(l.Tops))
-	var sizes []emit.Size
+	var sizes, lengths []emit.Size // as known now, and as the graph is told
 	if len(points) == 0 {
 		l.fit(shape[axis].Divides(parts), "axis %d does not divide into %d tops", axis, parts)
 		sizes = repeated(shape[axis].Over(parts), int(parts))
@@ -59,10 +59,11 @@ func slice(l *layer) {
 			sizes, from = append(sizes, emit.Fixed(point-from)), point
 		}
 		sizes = append(sizes, shape[axis].Plus(-from))
+		lengths = append(slices.Clone(sizes[:len(points)]), l.tail(x, axis)[0].Plus(-from))
 	}
 	pieces := []*ir.Value{x}
 	if len(points) > 0 {
-		pieces = l.Ops("Split", len(sizes), x, sizes, emit.Axis(axis))
+		pieces = l.Ops("Split", len(sizes), x, lengths, emit.Axis(axis))
 	} else if parts > 1 {
 		pieces = l.Ops("Split", len(sizes), x, emit.Axis(axis))
 	}
@@ -196,6 +197,10 @@ func crop(l *layer) {
 	for i, offset := range offsets {
 		l.fit(!like[axis+i].Known() || !shape[axis+i].Below(like[axis+i].Size+offset), "axis %d is too short for offset %d", axis+i, offset)
 		ends[i] = ends[i].Plus(offset)
+	}
+	if last := len(shape) - 1; !l.Has("crop_param") && like[last].Known() && like[last].Below(shape[last].Size-1) {
+		l.caveat("if the net is from such a fork, write its offset in crop_param",
+			"it has no crop_param, so it keeps the top left corner as BVLC Caffe does, whereas early FCN forks derive an offset")
 	}
 	l.top(l.Op("Slice", x, offsets, ends, emit.Span(axis, len(shape))), append(shape[:axis], like[axis:]...)...)
 }

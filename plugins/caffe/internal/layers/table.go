@@ -3,7 +3,6 @@ package layers
 import (
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 )
 
@@ -56,7 +55,7 @@ var Table = sync.OnceValue(func() []Kind {
 		{"BNLL", bvlc, "", one, one, 0, unary("Softplus"), ""},
 		{"Clip", bvlc, "clip_param", one, one, 0, clip, ""},
 		{"Concat", bvlc, "concat_param", oneOrMore, one, Viewing, concat, ""},
-		{"Convolution", bvlc, "convolution_param", oneOrMore, oneOrMore, Weighted, convolution, "Any number of spatial axes."},
+		{"Convolution", bvlc, "convolution_param", oneOrMore, oneOrMore, Weighted, convolution, "Any number of spatial axes. Also DeepLab's `hole`."},
 		{"Crop", bvlc, "crop_param", two, one, 0, crop, "The offset is as written: it is not derived, as early FCN forks did."},
 		{"Deconvolution", bvlc, "convolution_param", oneOrMore, oneOrMore, Weighted, deconvolution, ""},
 		{"Dropout", bvlc, "dropout_param", one, one, 0, dropout, "No node, unless Faster R-CNN's `scale_train` is false."},
@@ -74,7 +73,7 @@ var Table = sync.OnceValue(func() []Kind {
 		{"LSTMUnit", bvlc, "", three, two, 0, lstmUnit, ""},
 		{"MVN", bvlc, "mvn_param", one, one, 0, mvn, ""},
 		{"Parameter", bvlc, "parameter_param", none, one, Weighted, parameter, ""},
-		{"Pooling", bvlc, "pooling_param", one, oneOrTwo, 0, pooling, "Also the forks' `ceil_mode`. A second top is the mask."},
+		{"Pooling", bvlc, "pooling_param", one, oneOrTwo, 0, pooling, "Also `ceil_mode` and `torch_pooling`. A second top is the mask."},
 		{"Power", bvlc, "power_param", one, one, 0, power, ""},
 		{"PReLU", bvlc, "prelu_param", one, one, Weighted, prelu, ""},
 		{"Reduction", bvlc, "reduction_param", one, one, 0, reduction, ""},
@@ -94,18 +93,21 @@ var Table = sync.OnceValue(func() []Kind {
 
 		{"Axpy", "SENet", "", three, one, 0, axpy, ""},
 		{"BN", "SegNet, PSPNet", "bn_param", one, one, Weighted, bn, "Told apart by their fields and their number of blobs."},
+		{"ContinuationIndicator", "CRNN", "continuation_indicator_param", none, one, 0, continuationIndicator, ""},
 		{"ConvolutionDepthwise", "MobileNet", "convolution_param", one, one, Weighted, depthwise, "Ignores `group`."},
 		{"CropCenter", "waifu2x", "crop_center_param", one, one, 0, cropCenter, ""},
 		{"DepthwiseConvolution", "MobileNet", "convolution_param", oneOrMore, oneOrMore, Weighted, convolution, "As Convolution."},
 		{"DetectionOutput", "SSD, RefineDet", "detection_output_param", count{3, 5}, one, 0, detectionOutput,
 			"[1, 1, detections, 7]: image, label, score, box. No rows if nothing is found."},
+		{"HardSwish", "MobileNet", "", one, one, 0, unary("HardSwish"), ""},
 		{"Interp", "DeepLab, PSPNet", "interp_param", oneOrTwo, one, 0, interp, "A second bottom gives the size."},
-		{"Mish", "YOLO", "", one, one, 0, mish, ""},
+		{"Mish", "YOLO", "mish_param", one, one, 0, mish, ""},
 		{"NdConvolution", "video-caffe", "convolution_param", oneOrMore, oneOrMore, Weighted, convolution, ""},
 		{"NdPooling", "video-caffe", "pooling_param", one, one, 0, ndPooling, "Sizes round down."},
 		{"Normalization2", "MyCaffe", "normalization2_param", one, one, Weighted, normalize("normalization2_param"), "As Normalize."},
 		{"Normalize", "SSD", "norm_param", one, one, Weighted, normalize("norm_param"), ""},
 		{"Permute", "SSD", "permute_param", one, one, Viewing, permute, ""},
+		{"PixelShuffle", "super-resolution forks", "pixelshuffle_param", one, one, 0, pixelShuffle, "PyTorch's order."},
 		{"PriorBox", "SSD", "prior_box_param", two, one, 0, priorBox,
 			"See `truncate_priors`. Also OpenCV's `width`, `height`, `offset_h` and `offset_w`."},
 		{"Proposal", "Faster R-CNN", "proposal_param", three, oneOrTwo, 0, proposal, "One image. Only the regions found: no padding."},
@@ -142,11 +144,15 @@ func Types() []string {
 
 func (c count) holds(n int) bool { return n >= c[0] && n <= c[1] }
 
-// of says how many of a thing: "1 or 2 bottoms".
+// of says how many of a thing: "1 to 2 bottoms".
 func (c count) of(thing string) string {
-	if c == one {
+	switch {
+	case c == one:
 		return "1 " + thing
+	case c[0] == c[1]:
+		return fmt.Sprintf("%d %ss", c[0], thing)
+	case c[1] == math.MaxInt:
+		return fmt.Sprintf("%d or more %ss", c[0], thing)
 	}
-	return strings.NewReplacer(fmt.Sprintf("%d to %[1]d", c[0]), fmt.Sprint(c[0]), fmt.Sprintf("to %d", math.MaxInt), "or more").
-		Replace(fmt.Sprintf("%d to %d %ss", c[0], c[1], thing))
+	return fmt.Sprintf("%d to %d %ss", c[0], c[1], thing)
 }

@@ -14,6 +14,7 @@ func (l *layer) window(p net.Params, axes int) window {
 	dilation := "dilation"
 	if p.Has("hole") { // DeepLab's word
 		dilation = "hole"
+		l.check(!p.Has("dilation"), p, "hole", "give dilation or hole, but not both")
 	}
 	w := window{
 		kernel:   l.perAxis(p, "kernel_size", "kernel", axes, 0),

@@ -34,6 +34,9 @@ func (w *walk) custom(s *step, target string, bottoms []*ir.Value) []*ir.Value {
 		return w.known(s, kind, respelt(s.layer, kind), bottoms)
 	}
 	s.learned = s.learned || len(s.layer.Blobs) > 0
+	for _, name := range s.layer.Tops {
+		w.shaped[name] = true
+	}
 	tops, err := w.foreign(s, target, bottoms)
 	if err != nil {
 		s.faults = append(s.faults, diag.Errorf(codeCustom, "custom_layers maps it to %s: %v", filepath.Base(target), err).At(s.layer.Place()))
@@ -74,10 +77,14 @@ func (w *walk) foreign(s *step, target string, inputs []*ir.Value) ([]*ir.Value,
 // assumeShape types a top that nothing has told the rank of, since later layers need that.
 func (w *walk) assumeShape(s *step, index int, top *ir.Value, inputs []*ir.Value) {
 	name := s.layer.Tops[index]
-	if shape, given := w.options.InputShapes[name]; given && w.blobs[name] == nil {
-		top.Type, w.shaped[name] = &ir.Type{Elem: ir.Float32, Shape: shape.Dims()}, true
-	}
-	if top.Type.Ranked() {
+	switch shape, given := w.options.InputShapes[name]; {
+	case top.Type.Ranked():
+		return
+	case index < len(s.layer.Bottoms) && s.layer.Bottoms[index] == name: // in place
+		top.Type = inputs[index].Type
+		return
+	case given:
+		top.Type = &ir.Type{Elem: ir.Float32, Shape: shape.Dims()}
 		return
 	}
 	rank := 4

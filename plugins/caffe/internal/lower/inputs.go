@@ -113,17 +113,21 @@ func (w *walk) fedShape(l *net.Layer, top int) []ir.Dim {
 		return []ir.Dim{batch}
 	case top == 0 && (l.Type == "Data" || l.Type == "WindowData" || l.Type == "AnnotatedData" || strings.HasPrefix(l.Type, "Image")):
 		return append([]ir.Dim{batch}, imageDims(l)...)
-	case w.convolved(l.Tops[top]):
+	case w.convolved[l.Tops[top]]:
 		return []ir.Dim{batch, ir.Free(""), ir.Free(l.Tops[top] + "_height"), ir.Free(l.Tops[top] + "_width")}
 	}
 	return nil
 }
 
-// convolved reports whether a two-dimensional convolution reads a blob.
-func (w *walk) convolved(name string) bool {
-	return slices.ContainsFunc(w.included, func(l *net.Layer) bool {
-		return l.Type == "Convolution" && slices.Contains(l.Bottoms, name) && len(l.Block("convolution_param").Ints("kernel_size")) <= 2
-	})
+// surveyInputs notes what the net as a whole says about its data layers.
+func (w *walk) surveyInputs() {
+	w.convolved, w.realInputs = map[string]bool{}, w.net.Has("input")
+	for _, l := range w.included {
+		if l.Type == "Convolution" && len(l.Bottoms) > 0 && len(l.Block("convolution_param").Ints("kernel_size")) <= 2 {
+			w.convolved[l.Bottoms[0]] = true
+		}
+		w.realInputs = w.realInputs || l.Type == "Input" || l.Type != "DummyData" && roleOf(l) == feeds
+	}
 }
 
 // imageDims returns the channels, height and width that a data layer's fields settle.
@@ -182,7 +186,7 @@ func dummyShape(l *net.Layer, top int) []ir.Dim {
 // dummyValue returns the constant that a DummyData top holds beside the net's real inputs. In a net
 // with no others, such a top stands in for an input.
 func (w *walk) dummyValue(l *net.Layer, top int) (*ir.Value, bool) {
-	if l.Type != "DummyData" || w.options.InputShapes[l.Tops[top]] != nil || !w.hasRealInputs() {
+	if l.Type != "DummyData" || w.options.InputShapes[l.Tops[top]] != nil || !w.realInputs {
 		return nil, false
 	}
 	t := &ir.Type{Elem: ir.Float32, Shape: dummyShape(l, top)}
@@ -194,10 +198,4 @@ func (w *walk) dummyValue(l *net.Layer, top int) (*ir.Value, bool) {
 	value := w.Op("ConstantOfShape", emit.Sizes(dims...), ir.TensorAttr("value", ir.Vector(filler.Float("value"))))
 	value.Type = t
 	return value, true
-}
-
-func (w *walk) hasRealInputs() bool {
-	return w.net.Has("input") || slices.ContainsFunc(w.included, func(l *net.Layer) bool {
-		return l.Type == "Input" || l.Type != "DummyData" && roleOf(l) == feeds
-	})
 }

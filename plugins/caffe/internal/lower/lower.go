@@ -80,6 +80,7 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 	options.Preprocess = Preprocess{}
 	w := newWalk(c, n, options, nil)
 	w.run()
+	faults = append(faults, slices.DeleteFunc(w.faults, func(d diag.Diagnostic) bool { return d.Code != codeOption })...)
 	for _, s := range w.steps {
 		if !s.needed && len(options.Outputs) > 0 {
 			continue
@@ -90,7 +91,7 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 				if !n.HasWeights {
 					continue
 				}
-			case layers.CodeCaveat, codeCustom, codeInput:
+			case layers.CodeCaveat, codeCustom, codeInput, codeOutput:
 				continue // they are about the translation
 			case CodeUnknownLayer, codeOtherState, layers.CodeUnsupported, layers.CodeFreeSize:
 				fault.Severity = diag.Warning

@@ -19,7 +19,7 @@ func (w *walk) outputs() []*blob {
 	for _, b := range w.written {
 		ofLabels := b.step.fed && !b.step.learned && !b.step.broken
 		switch {
-		case w.blobs[b.name] != b || b.read || b.loss && (b.step.layer == nil || b.step.layer.Type != "Softmax"):
+		case w.blobs[b.name] != b || b.read || b.loss && !b.predicted:
 		case b.input != nil && (b.step.fed || b.silenced || b.scored > 0):
 		case b.loss:
 			results = append(results, b)
@@ -33,10 +33,14 @@ func (w *walk) outputs() []*blob {
 			results, given[b.value] = append(results, b), true
 		}
 	}
-	for _, outputs := range [][]*blob{results, silenced, others} {
-		if len(outputs) > 0 {
-			return outputs
+	computed := func(b *blob) bool { return b.input == nil } // to Caffe, an input that nothing reads is an output too
+	for _, fallback := range [][]*blob{silenced, others} {
+		if !slices.ContainsFunc(results, computed) {
+			results = append(results, fallback...)
 		}
+	}
+	if len(results) > 0 {
+		return results
 	}
 	if !slices.ContainsFunc(w.steps, func(s *step) bool { return s.needed }) {
 		w.faults = append(w.faults, diag.Unrunnablef(codeOutput, "the net computes nothing in the phase %s", w.options.Phase).
@@ -49,10 +53,10 @@ func (w *walk) namedOutputs() (outputs []*blob) {
 	for _, name := range w.options.Outputs {
 		switch b := w.blobs[name]; {
 		case b == nil:
-			w.faults = append(w.faults, diag.Errorf(codeOption, "outputs names %q, which is not a blob of the net", name).
+			w.faults = append(w.faults, diag.Unrunnablef(codeOption, "outputs names %q, which is not a blob of the net", name).
 				WithHint(w.suggestBlob(name)))
-		case b.loss && b.value == nil && len(b.step.needs) == 0:
-			w.faults = append(w.faults, diag.Errorf(codeOption, "outputs names %q, which is a loss or an accuracy", name))
+		case b.loss && !b.predicted:
+			w.faults = append(w.faults, diag.Unrunnablef(codeOption, "outputs names %q, which is a loss or an accuracy", name))
 		case !slices.Contains(outputs, b):
 			outputs = append(outputs, b)
 		}

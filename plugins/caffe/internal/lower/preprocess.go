@@ -70,7 +70,7 @@ func (w *walk) checkPreprocess() {
 	p := w.options.Preprocess
 	for _, name := range p.Inputs {
 		if !slices.Contains(names(w.inputs), name) {
-			w.faults = append(w.faults, diag.Errorf(codeOption, "preprocess names %q, which is not an input", name).
+			w.faults = append(w.faults, diag.Unrunnablef(codeOption, "preprocess names %q, which is not an input", name).
 				WithHint("the inputs are "+list(names(w.inputs))))
 		}
 	}
@@ -84,6 +84,11 @@ func (w *walk) preprocess(x *ir.Value, t transform) (y *ir.Value, steps []string
 	p, shape := w.options.Preprocess, x.Type.Shape
 	if len(shape) < 2 {
 		return nil, nil, errors.New("it has no axis of channels")
+	}
+	if len(p.Scale) == 0 || p.Mean.file == "" && len(p.Mean.values) == 0 {
+		if t.Check().Fails() || t.Has("scale_operator") {
+			return nil, nil, errors.New("the net's transform_param has fields that are not understood; give both mean and scale")
+		}
 	}
 	if y = x; p.SwapRB {
 		if shape[1].Known() && shape[1].Size != 3 {

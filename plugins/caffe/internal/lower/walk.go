@@ -28,6 +28,8 @@ type walk struct {
 
 	included, excluded []*net.Layer
 	elsewhere          map[string]*net.Layer // for each blob, a layer of another phase that writes it
+	convolved          map[string]bool       // the blobs that a two-dimensional convolution reads
+	realInputs         bool                  // the net has an input that is not DummyData's
 	steps              []*step
 	written            []*blob          // in order
 	blobs              map[string]*blob // as last written
@@ -61,11 +63,12 @@ type blob struct {
 	memory *memory
 	seen   *blob // the last such write that value reflects
 
-	input    *ir.Value // what the user feeds, if the blob is an input
-	loss     bool      // it holds a loss or an accuracy in Caffe, so what reads it is dropped
-	read     bool      // by a layer that stays
-	silenced bool
-	scored   int // the lowest place, from 1, that it has among the bottoms of a dropped layer
+	input     *ir.Value // what the user feeds, if the blob is an input
+	loss      bool      // it holds a loss or an accuracy in Caffe, so what reads it is dropped
+	predicted bool      // its value is the probabilities that the loss is reckoned from
+	read      bool      // by a layer that stays
+	silenced  bool
+	scored    int // the lowest place, from 1, that it has among the bottoms of a dropped layer
 }
 
 type memory struct{ last *blob }
@@ -78,6 +81,7 @@ func newWalk(c *sdk.Call, n *net.Net, options Options, store *ir.Store) *walk {
 	w.blobs, w.elsewhere, w.shaped = map[string]*blob{}, map[string]*net.Layer{}, map[string]bool{}
 	w.included, w.excluded = pick(n, options)
 	shareWeights(w.included)
+	w.surveyInputs()
 	for _, l := range slices.Backward(w.excluded) {
 		for _, top := range l.Tops {
 			w.elsewhere[top] = l
@@ -96,7 +100,7 @@ func (w *walk) run() []*blob {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.options.InputShapes)) {
 		if !w.shaped[name] {
-			w.faults = append(w.faults, diag.Errorf(codeOption, "input_shapes names %q, which is not an input", name).
+			w.faults = append(w.faults, diag.Unrunnablef(codeOption, "input_shapes names %q, which is not an input", name).
 				WithHint("the inputs are "+list(names(w.inputs))))
 		}
 	}
@@ -319,18 +323,21 @@ func (w *walk) predict(l *net.Layer) {
 		softmax.Tops = l.Tops[len(l.Tops)-1:]
 	}
 	w.score(&step{layer: l}, l.Bottoms, 1)
+	var kept bool
 	w.compute(&softmax, func(s *step, bottoms []*ir.Value) (tops []*ir.Value) {
 		var faults diag.List
-		if !s.broken {
+		if kept = true; !s.broken {
 			tops, faults = layers.Find("Softmax").Lower(w.net, &softmax, bottoms)
 		}
-		s.faults = slices.Concat(s.faults, bystanderFaults(l), faults)
+		s.faults = slices.Concat(s.faults, bystanderFaults(l), faults,
+			diag.List{diag.Infof(codeOutput, "it becomes a Softmax, so %q holds probabilities", softmax.Tops[0]).At(l.Place())})
 		return tops
 	})
-	if len(l.Tops) > 1 {
-		w.write(&step{broken: true}, l.Tops[0], nil, true)
-	}
-	if len(l.Tops) > 0 {
-		w.blobs[l.Tops[0]].loss = true
+	switch len(l.Tops) {
+	case 0:
+	case 1:
+		w.blobs[l.Tops[0]].loss, w.blobs[l.Tops[0]].predicted = true, kept
+	default:
+		w.write(&step{broken: true}, l.Tops[0], nil, true).loss = true
 	}
 }

@@ -193,3 +193,8 @@ func (f Flavour) parseBool(word string) (value, ok bool) {
 	}
 	return prototxt.ParseBool(word)
 }
+
+// RoundsDown reads a pooling_param as BVLC and its forks do, each of which has its own word for it.
+func RoundsDown(pooling Params) bool {
+	return pooling.Text("round_mode") == "FLOOR" || !pooling.Bool("ceil_mode") || pooling.Bool("torch_pooling")
+}

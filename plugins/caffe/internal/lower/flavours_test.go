@@ -1,0 +1,69 @@
+package lower_test
+
+import (
+	"testing"
+
+	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
+	"github.com/pipeline/pipeline/sdk/ir"
+)
+
+func TestBatchNormOfEachFlavour(t *testing.T) {
+	mean, variance, scale, shift := vector(2, 4), vector(16, 64), vector(3, 5), vector(1, -1)
+	for name, c := range map[string]struct {
+		flavour net.Flavour
+		fields  string
+		blobs   []*ir.Tensor
+		want    []float32
+	}{
+		"BVLC divides":             {net.BVLC, "eps: 0", []*ir.Tensor{mean, variance, vector(4)}, []float32{4.75, 4.75}},
+		"BVLC with a factor of 0":  {net.BVLC, "eps: 4", []*ir.Tensor{mean, variance, vector(0)}, []float32{5, 10}},
+		"NVCaffe does not divide":  {net.NVCaffe, "use_global_stats: false", []*ir.Tensor{mean, variance, vector(0)}, []float32{2, 2}},
+		"NVCaffe's scale and bias": {net.NVCaffe, "scale_bias: true", []*ir.Tensor{mean, variance, vector(7), scale, shift}, []float32{7, 9}},
+		"early NVCaffe's order":    {net.NVCaffe, "", []*ir.Tensor{scale, shift, mean, variance, vector(7)}, []float32{7, 9}},
+		"MyCaffe with a filler":    {net.MyCaffe, "bias_filler { }", []*ir.Tensor{mean, variance, vector(4, 4), scale, shift}, []float32{7, 9}},
+		"MyCaffe's CAFFE engine": {
+			net.MyCaffe, "engine: CAFFE scale_bias: True eps: 0", []*ir.Tensor{mean, variance, vector(4, 1)}, []float32{4.75, 4.75},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			text := input("x", 1, 2) + layer("BatchNorm", "x -> y", "batch_norm_param {", c.fields, "}")
+			source{text, weights{"y": c.blobs}, c.flavour}.lower(t, nil).gives(values{"x": {10, 20}}, values{"y": c.want})
+		})
+	}
+}
+
+func TestMyCaffesArithmetic(t *testing.T) {
+	text := input("x", 1, 1, 1, 3) + times("x -> ten", 10) +
+		layer("LRN", "ten -> lrn", "lrn_param { local_size: 1 beta: 1 }") +
+		layer("Pooling", "x -> down", "pooling_param { kernel_h: 1 kernel_w: 2 stride_h: 1 stride_w: 2 reshape_algorithm: ONNX }") +
+		layer("Pooling", "x -> up", "pooling_param { kernel_h: 1 kernel_w: 2 stride_h: 1 stride_w: 2 round_mode: FLOOR }") +
+		layer("Eltwise", "x ten -> least", "eltwise_param { operation: MIN }") +
+		layer("Eltwise", "x ten -> ratio", "eltwise_param { operation: DIV }") +
+		layer("Eltwise", "x ten -> less", "eltwise_param { operation: SUB }") +
+		layer("Softmax", "x -> log", "softmax_param { axis: 3 algorithm: LOG }") +
+		layer("ArgMax", "x -> place", "argmax_param { axis: 3 operation: MIN }") +
+		layer("SPP", "x -> mean", "spp_param { pyramid_height: 1 method: AVE }") +
+		layer("Normalization2", "x -> unit", "normalization2_param { across_spatial: False }") +
+		layer("EXP", "least -> spelt", "exp_param { base: 2 scale: 0.1 }")
+	source{text, weights{"unit": {vector(4)}}, net.MyCaffe}.lower(t, nil).gives(values{"x": {2, -1, 5}}, values{
+		"lrn": {20 / 2.04, -10 / 2.01, 50 / 2.25}, "down": {2}, "up": {2, 5},
+		"least": {2, -10, 5}, "ratio": {0.1, 0.1, 0.1}, "less": {-18, 9, -45},
+		"log": {-3.050946, -6.050946, -0.050946}, "place": {1}, "mean": {2}, "unit": {4, -4, 4}, "spelt": {1.148698, 0.5, 1.414214},
+	})
+}
+
+func TestFractionsOfPriorSizes(t *testing.T) {
+	s := source{text: input("x", 1, 1, 1, 1) + layer("PriorBox", "x x -> y", "prior_box_param { min_size: 4.8 img_size: 10 }")}
+	kept := s.lower(t, nil)
+	kept.gives(nil, values{"y": {0.26, 0.26, 0.74, 0.74, 0.1, 0.1, 0.1, 0.1}})
+	says(t, kept.remarks, "2 warning caveat truncate_priors")
+	s.lower(t, options{"truncate_priors": true}).gives(nil, values{"y": {0.3, 0.3, 0.7, 0.7, 0.1, 0.1, 0.1, 0.1}})
+}
+
+func TestOpenCVsPriorsAndClipping(t *testing.T) {
+	text := input("offsets", 1, 8) + input("scores", 1, 4) + input("x", 1, 1, 1, 1) +
+		layer("PriorBox", "x x -> priors", "prior_box_param { width: 4 height: 2 img_size: 10 offset_w: [0.5, 0.5] offset_h: [0.5, 1] }") +
+		layer("DetectionOutput", "offsets scores priors -> y", "detection_output_param { num_classes: 2 clip: true }")
+	source{text: text}.lower(t, nil).gives(values{"scores": {0, 0.8, 0, 0.9}},
+		values{"y": {0, 1, 0.9, 0.3, 0.9, 0.7, 1, 0, 1, 0.8, 0.3, 0.4, 0.7, 0.6}})
+}
