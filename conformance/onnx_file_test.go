@@ -77,13 +77,14 @@ func TestONNXExternalData(t *testing.T) {
 	for i, c := range corpusCases(t, "onnx") {
 		t.Run(c.ID, func(t *testing.T) {
 			folder := t.TempDir()
-			theirs, inlined, ours := filepath.Join(folder, "theirs.onnx"), filepath.Join(folder, "inlined.onnx"), filepath.Join(folder, "ours.onnx")
+			theirs, ours := filepath.Join(folder, "theirs.onnx"), filepath.Join(folder, "ours.onnx")
+			inlined := filepath.Join(folder, "inlined.onnx")
 			askONNXFiles(t, "save_external", c.Path, theirs, i%2 == 0)
-			copyONNX(t, theirs, inlined, "{}")
+			noError(t, copyONNX(t, theirs, inlined, "{}").Err())
 			if problem := askONNXFiles(t, "difference", theirs, inlined); problem != "" {
 				t.Errorf("reading the reference's external data: %s", problem)
 			}
-			copyONNX(t, c.Path, ours, `{"external_data": true}`)
+			noError(t, copyONNX(t, c.Path, ours, `{"external_data": true}`).Err())
 			if bytes.Contains(must(os.ReadFile(ours))(t), []byte(filepath.Dir(c.Path))) {
 				t.Error("the output holds the input's path")
 			}

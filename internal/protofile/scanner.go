@@ -161,9 +161,10 @@ func (s *Scanner) skipGroup(group *Field, end int64) bool {
 			return false
 		}
 		group.Body.Length = f.Body.End() - group.Body.Offset
-		if f.Type == protowire.StartGroupType {
+		switch f.Type {
+		case protowire.StartGroupType:
 			depth++
-		} else if f.Type == protowire.EndGroupType {
+		case protowire.EndGroupType:
 			depth--
 		}
 	}

@@ -105,7 +105,10 @@ func widened[From int8 | uint8 | int16 | uint16 | uint32, To int32 | uint64](dat
 func TestTypedFields(t *testing.T) {
 	h := formattest.New(t, onnx.Format)
 	rapid.Check(t, func(r *rapid.T) {
-		elem := ir.DataType(rapid.Int32Range(int32(ir.Float32), int32(ir.Int2)).Filter(func(n int32) bool { return n != int32(ir.String) }).Draw(r, "elem"))
+		elem := ir.DataType(rapid.Int32Range(int32(ir.Float32), int32(ir.Int2)).Draw(r, "elem"))
+		if elem == ir.String {
+			r.Skip()
+		}
 		size := rapid.SampledFrom([]int{16, 1008, 1024, 40000}).Draw(r, "size")
 		data := bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 17, 17).Draw(r, "bytes"), size/17+1)[:size]
 		stored := typedTensor(elem, data)
@@ -167,7 +170,8 @@ func TestUnsortedNodes(t *testing.T) {
 			t.Errorf("%s was not put back in order", name)
 		}
 	}
-	if got := convert(t, save(t, everything(t)), filepath.Join(t.TempDir(), "out.onnx"), "{}"); strings.Contains(got.Error(), "put in order") {
+	got := convert(t, save(t, everything(t)), filepath.Join(t.TempDir(), "out.onnx"), "{}")
+	if strings.Contains(got.Error(), "put in order") {
 		t.Errorf("branches that reuse a name are taken for unsorted: %v", got)
 	}
 }

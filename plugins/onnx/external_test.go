@@ -19,7 +19,8 @@ const asExternal = `{"external_data": true}`
 
 // externalTensor returns a tensor of bytes whose external_data has the given keys and values.
 func externalTensor(name string, size int64, pairs ...string) *modelpb.TensorProto {
-	p := &modelpb.TensorProto{Name: &name, DataType: new(int32(ir.Uint8)), Dims: []int64{size}, DataLocation: modelpb.TensorProto_EXTERNAL.Enum()}
+	p := rawTensor(name, nil)
+	p.Dims, p.DataLocation = []int64{size}, modelpb.TensorProto_EXTERNAL.Enum()
 	for pair := range slices.Chunk(pairs, 2) {
 		p.ExternalData = append(p.ExternalData, &modelpb.StringStringEntryProto{Key: &pair[0], Value: &pair[1]})
 	}
@@ -147,7 +148,8 @@ func TestThousandsOfTinyExternalTensors(t *testing.T) {
 	const count = 3000
 	m, data := withWeights(t), counting(count*4, 0)
 	for i := range count {
-		m.Graph.Initializer = append(m.Graph.Initializer, externalTensor(fmt.Sprint("w", i), 4, "location", "w.bin", "offset", strconv.Itoa(4*i)))
+		m.Graph.Initializer = append(m.Graph.Initializer,
+			externalTensor(fmt.Sprint("w", i), 4, "location", "w.bin", "offset", strconv.Itoa(4*i)))
 	}
 	path := save(t, m)
 	writeFile(t, filepath.Join(filepath.Dir(path), "w.bin"), data)
@@ -174,7 +176,8 @@ func TestOverTwoGigabytes(t *testing.T) {
 	// A file in the way of the data stops the encoder once it has chosen.
 	writeFile(t, out+".data", nil)
 	wantFault(t, convert(t, path, out, "{}"), "onnx.external-data", "out.onnx.data")
-	if got := ir.FromProto(load(t, out)).Tensors()[39].Ref; *got != (ir.Ref{Path: "out.onnx.data", Offset: 39 * 64 << 20, Length: 64 << 20}) {
+	got := ir.FromProto(load(t, out)).Tensors()[39].Ref
+	if *got != (ir.Ref{Path: "out.onnx.data", Offset: 39 * 64 << 20, Length: 64 << 20}) {
 		t.Errorf("the last tensor is at %+v", got)
 	}
 }

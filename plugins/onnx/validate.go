@@ -2,8 +2,8 @@ package onnx
 
 import (
 	"fmt"
-	"sync"
 	"slices"
+	"sync"
 
 	"github.com/pipeline/pipeline/sdk"
 	"github.com/pipeline/pipeline/sdk/diag"
@@ -105,7 +105,7 @@ func (c *checker) versions(m *ir.Model) {
 	case m.IRVersion <= 0:
 		c.report(diag.Errorf("onnx.ir-version", "the model has no IR version"))
 	case m.IRVersion > irNewest:
-		c.report(diag.Unrunnablef("onnx.ir-version", "IR version %d is newer than %d, the newest that is known here", m.IRVersion, irNewest))
+		c.report(diag.Unrunnablef("onnx.ir-version", "IR version %d is newer than %d, the newest known", m.IRVersion, irNewest))
 	case m.IRVersion >= irOpsets && len(m.Opsets) == 0:
 		c.report(diag.Errorf("onnx.opset-import", "the model imports no operator set"))
 	case m.IRVersion < irOpsets && len(m.Opsets) > 0:

@@ -146,7 +146,8 @@ func (c *checker) unseenInput(n *ir.Node, v *ir.Value) {
 			About(n.String()).WithHint("nodes must not form a cycle"))
 		return
 	}
-	c.report(diag.Errorf("onnx.undefined-value", "nothing gives its input %q", v.Name()).About(n.String()).WithHint(c.suggest(v, n.Graph())))
+	c.report(diag.Errorf("onnx.undefined-value", "nothing gives its input %q", v.Name()).
+		About(n.String()).WithHint(c.suggest(v, n.Graph())))
 }
 
 func (c *checker) suggest(missing *ir.Value, g *ir.Graph) string {

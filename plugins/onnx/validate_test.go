@@ -68,7 +68,8 @@ func chain(t testing.TB, length int) *modelpb.ModelProto {
 	m := parse(t, fmt.Sprintf(`ir_version: 8 opset_import { version: 17 }
 		graph { name: "g" input { name: "v0" %s } output { name: "v%d" %s } }`, typ, length, typ))
 	for i := range length {
-		n := &modelpb.NodeProto{Name: new(fmt.Sprint("n", i)), OpType: new("Relu"), Input: []string{fmt.Sprint("v", i)}, Output: []string{fmt.Sprint("v", i+1)}}
+		n := &modelpb.NodeProto{Name: new(fmt.Sprint("n", i)), OpType: new("Relu")}
+		n.Input, n.Output = []string{fmt.Sprint("v", i)}, []string{fmt.Sprint("v", i+1)}
 		switch i % 3 {
 		case 1:
 			n.OpType, n.Input = new("Add"), append(n.Input, fmt.Sprint("v", i-1))

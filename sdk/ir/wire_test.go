@@ -126,7 +126,8 @@ func TestPeek(t *testing.T) {
 
 // FuzzUnmarshal checks that the runtime, which only peeks, sees every reference that a stage could read.
 func FuzzUnmarshal(f *testing.F) {
-	for _, text := range []string{annotated, `graph { initializer { data_location: EXTERNAL external_data { key: "location" value: "/a" } } }`} {
+	const external = `graph { initializer { data_location: EXTERNAL external_data { key: "location" value: "/a" } } }`
+	for _, text := range []string{annotated, external} {
 		wire, _ := proto.Marshal(parse(f, text))
 		f.Add(wire)
 	}

@@ -23,7 +23,7 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 	g := m.Graph
 	inputs, badInputs := find(g, "inputs", o.Inputs)
 	outputs, badOutputs := find(g, "outputs", o.Outputs)
-	if faults := append(badInputs, badOutputs...); faults.Fails() {
+	if faults := slices.Concat(badInputs, badOutputs); faults.Fails() {
 		return faults
 	}
 	if err := declare(env, m, slices.Concat(inputs, outputs)).Err(); err != nil {
@@ -90,7 +90,7 @@ func declare(env transform.Env, m *ir.Model, cut []*ir.Value) (faults diag.List)
 			v.Type = v.Const.Type()
 		}
 		if v.Type == nil || v.Type.Kind == ir.KindTensor && !v.Type.Ranked() {
-			faults = append(faults, diag.Errorf("extract.unknown-type", "the type or the number of dimensions of %q cannot be inferred", v.Name()).
+			faults = append(faults, diag.Errorf("extract.unknown-type", "the type or rank of %q cannot be inferred", v.Name()).
 				WithHint("ONNX needs them for an input or an output; fix the input sizes with the shapes stage, or cut elsewhere"))
 		}
 		delete(declared, v)

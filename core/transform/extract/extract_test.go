@@ -42,7 +42,8 @@ func TestCuts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			env, whole, m := transformtest.Env(t), sample(t), sample(t)
-			if err := extract.Apply(env, m, extract.Options{Inputs: strings.Fields(test.inputs), Outputs: strings.Fields(test.outputs)}); err != nil {
+			o := extract.Options{Inputs: strings.Fields(test.inputs), Outputs: strings.Fields(test.outputs)}
+			if err := extract.Apply(env, m, o); err != nil {
 				t.Fatal(err)
 			}
 			m = transformtest.Reread(t, env, m)
@@ -52,13 +53,15 @@ func TestCuts(t *testing.T) {
 				t.Errorf("got %q with %d nodes, want %q with %d", got, transform.CountNodes(g), test.want, test.nodes)
 			}
 
-			original, cut := transformtest.Tensors{"x": transformtest.Noise(2, 2, 6), "z": transformtest.Noise(3, 2, 3)}, transformtest.Tensors{}
+			original := transformtest.Tensors{"x": transformtest.Noise(2, 2, 6), "z": transformtest.Noise(3, 2, 3)}
+			cut := transformtest.Tensors{}
 			for _, v := range g.Inputs() {
 				dims, _ := v.Type.Dims()
 				cut[v.Name()] = ir.NewTensor(dims, transformtest.Run(t, env, whole, original, v.Name()))
 			}
 			for _, v := range g.Outputs() {
-				if !v.Type.Ranked() || !slices.Equal(transformtest.Run(t, env, m, cut, v.Name()), transformtest.Run(t, env, whole, original, v.Name())) {
+				want := transformtest.Run(t, env, whole, original, v.Name())
+				if !v.Type.Ranked() || !slices.Equal(transformtest.Run(t, env, m, cut, v.Name()), want) {
 					t.Errorf("%q, of type %v, is not what it was", v.Name(), v.Type)
 				}
 			}

@@ -19,7 +19,8 @@ import (
 )
 
 var constants = transformtest.Tensors{
-	"w": transformtest.Noise(1, 300, 300), "image_scales": ir.Vector[float32](1, 1.1), "last": ir.Vector[int64](-1), "first": ir.Vector[int64](0),
+	"w": transformtest.Noise(1, 300, 300), "image_scales": ir.Vector[float32](1, 1.1),
+	"last": ir.Vector[int64](-1), "first": ir.Vector[int64](0),
 	"one": ir.Vector[float32](1), "yes": ir.Scalar(true), "twice": ir.Scalar[int64](2),
 }
 
@@ -78,7 +79,8 @@ func TestWhatBecomesFloat16(t *testing.T) {
 			if got := halves(m); got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
-			if in, out := m.Graph.Inputs()[0], m.Graph.Outputs()[0]; in.Type.Elem != ir.Float32 || out.Type.Elem != ir.Float32 || out.Name() != "y" {
+			in, out := m.Graph.Inputs()[0], m.Graph.Outputs()[0]
+			if in.Type.Elem != ir.Float32 || out.Type.Elem != ir.Float32 || out.Name() != "y" {
 				t.Errorf("the model now takes %v and gives %q, %v", in.Type, out.Name(), out.Type)
 			}
 		})
@@ -123,14 +125,16 @@ func TestElements(t *testing.T) {
 func TestRandomGraphsKeepTheirResults(t *testing.T) {
 	steps := []string{
 		"Relu %[1]s", "Tanh %[1]s", "Add %[1]s %[2]s", "Sub %[1]s 0.25", "MatMul %[1]s small", "Max %[1]s %[2]s",
-		"Mul %[1]s 1.0e6; %[3]s_ = Div %[3]s 1.0e6", "Mul %[1]s 1.0e-9; %[3]s_ = Mul %[3]s 1.0e9", "Cast %[1]s to=11; %[3]s_ = Cast %[3]s to=1",
+		"Mul %[1]s 1.0e6; %[3]s_ = Div %[3]s 1.0e6", "Mul %[1]s 1.0e-9; %[3]s_ = Mul %[3]s 1.0e9",
+		"Cast %[1]s to=11; %[3]s_ = Cast %[3]s to=1",
 	}
 	env, inputs := transformtest.Env(t), transformtest.Tensors{"x": transformtest.Noise(2, 3, 4)}
 	rapid.Check(t, func(r *rapid.T) {
 		text, values := "input x 3,4", []string{"x"}
 		for i := range rapid.IntRange(1, 6).Draw(r, "length") {
 			name, step := fmt.Sprint("v", i), rapid.SampledFrom(steps).Draw(r, "step")
-			text += "; " + name + " = " + fmt.Sprintf(step, rapid.SampledFrom(values).Draw(r, "a"), rapid.SampledFrom(values).Draw(r, "b"), name)
+			operand := rapid.SampledFrom(values)
+			text += "; " + name + " = " + fmt.Sprintf(step, operand.Draw(r, "a"), operand.Draw(r, "b"), name)
 			if strings.Contains(step, ";") {
 				name += "_"
 			}
@@ -157,7 +161,8 @@ func BenchmarkWeights(b *testing.B) {
 	}
 	b.SetBytes(2 * weights.Size())
 	for b.Loop() {
-		m := transformtest.Model(b, "input x 1,2048; a = MatMul x v; y = MatMul a w; output y", transformtest.Tensors{"v": weights, "w": weights})
+		m := transformtest.Model(b, "input x 1,2048; a = MatMul x v; y = MatMul a w; output y",
+			transformtest.Tensors{"v": weights, "w": weights})
 		apply(b, env, m, float16.Options{})
 	}
 }

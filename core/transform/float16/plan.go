@@ -161,7 +161,8 @@ func (p *plan) wasSingle(v *ir.Value) bool { return isFloat32(p.types.Of(v).Type
 // failsInRuntime finds the nodes that are valid as float16, but that ONNX Runtime 1.24 then refuses,
 // gets wrong or crashes on.
 func (p *plan) failsInRuntime(n *ir.Node) bool {
-	return n.Is("Attention") || n.Is("ScatterND", "ScatterElements") && n.Text("reduction", "none") != "none" || p.transposesBatchForMatMul(n)
+	return n.Is("Attention") || n.Is("ScatterND", "ScatterElements") && n.Text("reduction", "none") != "none" ||
+		p.transposesBatchForMatMul(n)
 }
 
 // transposesBatchForMatMul finds a Transpose that moves the first axis of a MatMul's operand, when

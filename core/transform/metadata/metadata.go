@@ -16,7 +16,7 @@ import (
 
 // Options are those of the metadata stage, in the order in which they act.
 type Options struct {
-	Strip  bool                `json:"strip" default:"false" doc:"First remove all metadata and doc strings, those of nodes and values too."`
+	Strip  bool                `json:"strip" default:"false" doc:"First remove all metadata and doc strings, those of nodes too."`
 	Remove option.List[string] `json:"remove" doc:"Keys to remove from the model's metadata."`
 	Set    map[string]string   `json:"set" doc:"Keys to add to the model's metadata, or to replace, with their values."`
 	Doc    *string             `json:"doc" doc:"The model's doc string."`

@@ -184,8 +184,8 @@ func batches(inputs []*ir.Value, arrays map[string]*ir.Tensor) []map[string]*ir.
 		split[i] = map[string]*ir.Tensor{}
 		for _, v := range inputs {
 			t := arrays[v.Name()]
-			size := t.Size() / count
-			split[i][v.Name()] = &ir.Tensor{Elem: t.Elem, Dims: append([]int64{t.Dims[0] / count}, t.Dims[1:]...), Raw: t.Raw[i*size : (i+1)*size]}
+			size, dims := t.Size()/count, append([]int64{t.Dims[0] / count}, t.Dims[1:]...)
+			split[i][v.Name()] = &ir.Tensor{Elem: t.Elem, Dims: dims, Raw: t.Raw[i*size : (i+1)*size]}
 		}
 	}
 	return split

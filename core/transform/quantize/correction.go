@@ -15,10 +15,12 @@ type correction struct {
 // them evenly, as a transposed convolution does not.
 func (w *weight) corrections() (all []*correction) {
 	dims := w.tensor.Dims
+	kernel := w.tensor.Count() / dims[0] / dims[1]
 	for _, l := range w.layers {
 		groups := max(l.node.Int("group", 1), 1)
-		if l.bias != nil && l.node.Is("Conv", "Gemm") && l.node.Int("transA", 0) == 0 && int64(len(l.input.means)) == dims[1-l.axis]*groups {
-			all = append(all, &correction{layer: l, dims: dims, kernel: w.tensor.Count() / dims[0] / dims[1], groupWidth: dims[l.axis] / groups})
+		even := l.node.Is("Conv", "Gemm") && l.node.Int("transA", 0) == 0
+		if l.bias != nil && even && int64(len(l.input.means)) == dims[1-l.axis]*groups {
+			all = append(all, &correction{layer: l, dims: dims, kernel: kernel, groupWidth: dims[l.axis] / groups})
 		}
 	}
 	return all

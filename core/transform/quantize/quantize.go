@@ -16,7 +16,7 @@ const perChannelOpset = 13
 
 // Options are those of the quantize stage.
 type Options struct {
-	Calibration option.List[string] `json:"calibration" format:"path" doc:"Sample inputs (.npz files or globs). With them, activations are quantised too."`
+	Calibration option.List[string] `json:"calibration" format:"path" doc:".npz files or globs of sample inputs, to quantise activations too."`
 }
 
 // Tolerance is the error, relative to an output's largest magnitude, that the stage may add.
@@ -131,7 +131,8 @@ func activationsOf(layers []*layer) (values []*ir.Value) {
 		add(l.node.Input(0))
 		result := l.node.Output(0)
 		// What a Relu or a Clip throws away needs no steps of the grid.
-		if uses := result.Uses(); len(uses) == 1 && !result.IsOutput() && uses[0].Node.Is("Relu", "Clip") && uses[0].Node.Graph() == result.Graph() {
+		uses := result.Uses()
+		if len(uses) == 1 && !result.IsOutput() && uses[0].Node.Is("Relu", "Clip") && uses[0].Node.Graph() == result.Graph() {
 			result = uses[0].Node.Output(0)
 		}
 		if l.node.Is("Conv", "ConvTranspose") && !result.IsOutput() {

@@ -71,12 +71,14 @@ func TestScalesFollowTheOutputChannels(t *testing.T) {
 			"input x 5,2; a = Gemm x w; y = Gemm a w transB=1", []int64{2, 3}, []float32{4}, []int8{32, -64, 1, -1, 1, 127},
 		},
 		"in a branch": {
-			"input x 5,2; graph then_branch; a = MatMul x w; output a; end; graph else_branch; b = Gemm x w; output b; end; y = If yes then_branch else_branch",
+			"input x 5,2; graph then_branch; a = MatMul x w; output a; end;" +
+				"graph else_branch; b = Gemm x w; output b; end; y = If yes then_branch else_branch",
 			[]int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127},
 		},
 	} {
 		env := transformtest.Env(t)
-		m := apply(t, env, transformtest.Model(t, test.model+"; output y", tensors{"w": ir.NewTensor(test.dims, values), "yes": ir.Scalar(true)}))
+		m := apply(t, env, transformtest.Model(t, test.model+"; output y",
+			tensors{"w": ir.NewTensor(test.dims, values), "yes": ir.Scalar(true)}))
 		scales, steps := initializer[float32](t, env, m, "w_scale"), initializer[int8](t, env, m, "w_quantized")
 		if !slices.Equal(scales, test.scales) || !slices.Equal(steps, test.steps) {
 			t.Errorf("%s: got %v times %v, want %v times %v", name, steps, scales, test.steps, test.scales)
@@ -130,14 +132,17 @@ func TestBiasMakesUpForRoundedWeights(t *testing.T) {
 		want          []float32
 	}{
 		"input x 1,2; y = Gemm x w b": {
-			ir.NewTensor([]int64{2, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2}, []float32{5, 255}), []float32{737, 32387},
+			ir.NewTensor([]int64{2, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2}, []float32{5, 255}),
+			[]float32{737, 32387},
 		},
 		"input x 1,2,2; y = Conv x w b group=2": {
-			ir.NewTensor([]int64{2, 1, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2, 2}, []float32{5, 5, 255, 255}), []float32{637, 32487},
+			ir.NewTensor([]int64{2, 1, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2, 2}, []float32{5, 5, 255, 255}),
+			[]float32{637, 32487},
 		},
 	} {
 		env, input := transformtest.Env(t), tensors{"x": test.input}
-		m := apply(t, env, transformtest.Model(t, model+"; output y", tensors{"w": test.weight, "b": ir.Vector[float32](0, 0)}), sampleFile(t, input))
+		m := apply(t, env, transformtest.Model(t, model+"; output y",
+			tensors{"w": test.weight, "b": ir.Vector[float32](0, 0)}), sampleFile(t, input))
 		if got := transformtest.Run(t, env, m, input, "y"); transformtest.Deviation(got, test.want) > 1e-5 {
 			t.Errorf("%s: got %v, want %v", model, got, test.want)
 		}

@@ -24,7 +24,7 @@ func TestRename(t *testing.T) {
 		options rename.Options
 		want    names
 	}{
-		"plain":                   {rename.Options{Inputs: names{"x": "image"}, Outputs: names{"y": "score"}}, names{"x": "image", "y": "score"}},
+		"plain":                   {rename.Options{Inputs: names{"x": "in"}, Outputs: names{"y": "out"}}, names{"x": "in", "y": "out"}},
 		"a swap":                  {rename.Options{Inputs: names{"x": "z", "z": "x"}}, names{"x": "z", "z": "x"}},
 		"an inner value's name":   {rename.Options{Outputs: names{"y": "a"}}, names{"y": "a", "a": "a_1"}},
 		"a name from a subgraph":  {rename.Options{Inputs: names{"x": "inner"}}, names{"x": "inner"}},
