@@ -93,7 +93,7 @@ func (w *walk) noteFeeding(b *blob, l *net.Layer) {
 		b.step.faults = append(b.step.faults, diag.Warningf(codeInput, "the net does not give the height and width of %q, so they are free", b.name).
 			At(l.Place()).WithHint("feed the size that it was trained with, or fix it with the option input_shapes"))
 	}
-	if t := transformOf(l); t.changesValues() && b.value == b.input {
+	if t := transformOf(l); t.changesValues() && !w.treats(b) {
 		b.step.faults = append(b.step.faults, diag.Warningf(codeInput, "the mean and scale that it applies to %q are not in the graph", b.name).
 			At(l.Place()).WithHint("apply them yourself, or set the option preprocess to true"))
 	}
