@@ -35,7 +35,9 @@ def any_node(rng: random.Random, model: ModelProto) -> NodeProto:
 
 
 def any_attribute(rng: random.Random, model: ModelProto, kind: int) -> AttributeProto:
-    return rng.choice([a for graph in graphs(model.graph) for node in graph.node for a in node.attribute if a.type == kind])
+    return rng.choice(
+        [a for graph in graphs(model.graph) for node in graph.node for a in node.attribute if a.type == kind]
+    )
 
 
 def any_declaration(rng: random.Random, model: ModelProto) -> onnx.TypeProto.Tensor:

@@ -127,7 +127,9 @@ func (p *parser) function() {
 	}
 	for _, t := range body.Initializer {
 		value := &modelpb.AttributeProto{Name: new("value"), Type: ir.AttrTensor.Enum(), T: t}
-		f.Node = append(f.Node, &modelpb.NodeProto{OpType: new("Constant"), Output: []string{t.GetName()}, Attribute: []*modelpb.AttributeProto{value}})
+		f.Node = append(f.Node, &modelpb.NodeProto{
+			OpType: new("Constant"), Output: []string{t.GetName()}, Attribute: []*modelpb.AttributeProto{value},
+		})
 	}
 	f.Node = append(f.Node, body.Node...)
 }

@@ -114,7 +114,10 @@ func (c *call) elem(i int) ir.DataType {
 	return ir.Undefined
 }
 
-func (c *call) ranked(i int) bool { return c.input(i).Type.Ranked() && len(c.in[i].Type.Shape) <= maxRank }
+// ranked is false past maxRank too, which keeps every rule quick.
+func (c *call) ranked(i int) bool {
+	return c.input(i).Type.Ranked() && len(c.in[i].Type.Shape) <= maxRank
+}
 
 // shape returns an input's shape, which the rule must not change.
 func (c *call) shape(i int) []ir.Dim {

@@ -16,7 +16,8 @@ func (c *call) subgraph(name string, inputs []Info, outputs int) []Info {
 	c.need(c.walk != nil && g != nil)
 	results := c.walk.graph(g, inputs)
 	// Before IR version 4, initializers follow the real inputs.
-	if all := g.Inputs(); len(all) < len(inputs) || slices.ContainsFunc(all[len(inputs):], func(v *ir.Value) bool { return v.Const == nil }) {
+	all, needsFeeding := g.Inputs(), func(v *ir.Value) bool { return v.Const == nil }
+	if len(all) < len(inputs) || slices.ContainsFunc(all[len(inputs):], needsFeeding) {
 		c.failTypef("%s has %s, but is given %d", name, counted(len(all), "input"), len(inputs))
 	}
 	if len(results) != outputs {

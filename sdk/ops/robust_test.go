@@ -64,7 +64,7 @@ func TestWindows(t *testing.T) {
 
 var (
 	awkwardInts = rapid.SampledFrom([]int64{0, 1, 1, 1, 2, 2, 3, 4, -1, -2, -5, 1 << 31, math.MaxInt64, math.MinInt64})
-	awkwardDims = rapid.SampledFrom([]ir.Dim{one, one, ir.Fixed(2), ir.Fixed(2), ir.Fixed(4), ir.Fixed(0), ir.Fixed(math.MaxInt64), unknown, ir.Free("N")})
+	awkwardDims = rapid.SampledFrom(append(fixed([]int64{1, 1, 2, 2, 4, 0, math.MaxInt64}), unknown, ir.Free("N")))
 )
 
 func awkwardInput(t *rapid.T, p *Parameter) Info {

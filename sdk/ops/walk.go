@@ -160,7 +160,8 @@ func (w *walker) apply(c *call) []fault {
 }
 
 // experimental lists operators that ONNX once had and its checker still lets pass.
-const experimental = "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler ParametricSoftplus Scale ScaledTanh"
+const experimental = "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler " +
+	"ParametricSoftplus Scale ScaledTanh"
 
 // maxSuggestions bounds the searches for a near name, since each looks at every operator.
 const maxSuggestions = 100

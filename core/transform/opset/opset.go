@@ -63,7 +63,8 @@ func Apply(env transform.Env, m *ir.Model, o Options) error {
 func checkRange(from, to int64) error {
 	switch latest := ops.Latest(""); {
 	case from != 0 && from < oldestSource, from > latest:
-		return diag.Errorf("opset.range", "the model is at opset %d, and only those from %d to %d can be converted", from, oldestSource, latest)
+		return diag.Errorf("opset.range", "the model is at opset %d, and only those from %d to %d can be converted",
+			from, oldestSource, latest)
 	case to < from && to < oldestTarget:
 		return diag.Errorf("opset.range", "a model can go down to opset %d, but not to %d", oldestTarget, to)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/pipeline/pipeline/core/transform/internal/trial"
+	"github.com/pipeline/pipeline/core/transform/transformtest"
 	"github.com/pipeline/pipeline/internal/modeltext"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -21,7 +21,7 @@ func parse(opset int64, text string) *ir.Model {
 
 func move(t *testing.T, m *ir.Model, to int64) {
 	t.Helper()
-	if err := Apply(trial.Env(t), m, Options{Version: to}); err != nil {
+	if err := Apply(transformtest.Env(t), m, Options{Version: to}); err != nil {
 		t.Fatal(err)
 	}
 	if got := m.Opsets.Version(""); got != to {
@@ -64,21 +64,23 @@ var conversions = []struct {
 	{20, 13, `y = Gelu(x) approximate="tanh"`, "Pow Mul Add Mul Tanh Add Mul Mul"},
 	{17, 9, `y = LayerNormalization(x, float32[5,7], float32[5,7]) axis=-2`, "ReduceMean Sub Mul ReduceMean Add Sqrt Div Mul Add"},
 	{16, 11, `y = LessOrEqual(x, 1.0)`, "Less Equal Or"},
-	{13, 11, `y = If(true) then_branch={a = Unsqueeze(x, [0]) output a} else_branch={b = Unsqueeze(x, [1]) output b}`, "If Unsqueeze Unsqueeze"},
+	{13, 11, `y = If(true) then_branch={a = Unsqueeze(x, [0]) output a}
+		else_branch={b = Unsqueeze(x, [1]) output b}`, "If Unsqueeze Unsqueeze"},
 	{11, 13, `function F {input p q = Unsqueeze(p) axes=[1] output q} y = F(x)`, "F"},
-	{13, 11, `function F {input p q = Softmax(p) axis=@along output q} a = F(x) along=1 y = F(a) along=-1`, "Transpose Softmax Transpose Softmax"},
+	{13, 11, `function F {input p q = Softmax(p) axis=@along output q}
+		a = F(x) along=1 y = F(a) along=-1`, "Transpose Softmax Transpose Softmax"},
 }
 
 func TestConversionsKeepResults(t *testing.T) {
 	for _, c := range conversions {
 		t.Run(fmt.Sprintf("%d to %d: %s", c.from, c.to, c.text), func(t *testing.T) {
 			m := parse(c.from, c.text)
-			want := trial.Run(t, m, 5)
+			want := transformtest.Sample(t, m, 5)
 			move(t, m, c.to)
 			if got := modeltext.Operators(m.Graph); got != c.operators {
 				t.Errorf("got %s, want %s", got, c.operators)
 			}
-			trial.Same(t, trial.Run(t, m, 5), want)
+			transformtest.Same(t, transformtest.Sample(t, m, 5), want)
 		})
 	}
 }
@@ -87,12 +89,12 @@ func TestAnyRouteKeepsResults(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		c := rapid.SampledFrom(conversions).Draw(r, "case")
 		m, size := parse(c.from, c.text), rapid.Int64Range(3, 8).Draw(r, "size")
-		want := trial.Run(t, m, size)
+		want := transformtest.Sample(t, m, size)
 		for _, to := range rapid.SliceOfN(rapid.Int64Range(max(min(c.from, c.to), oldestTarget), ops.Latest("")), 1, 3).Draw(r, "route") {
-			if Apply(trial.Env(t), m, Options{Version: to}) != nil {
+			if Apply(transformtest.Env(t), m, Options{Version: to}) != nil {
 				return // what an earlier stop wrote may not go so far down
 			}
-			trial.Same(t, trial.Run(t, m, size), want)
+			transformtest.Same(t, transformtest.Sample(t, m, size), want)
 		}
 	})
 }
@@ -101,7 +103,7 @@ func TestEveryBlockerIsListed(t *testing.T) {
 	m := parse(18, `input k int64[1]
 		a = Round(x) b = Slice(x, [0], [4], [1], [2]) c = ReduceSum(x, k) d = Relu(k)
 		e = Resize(x, _, [1.0,1.0,2.0,2.0]) mode="cubic" f = Reshape(float32[0,2], [2,0]) allowzero=1 y = Relu(x)`)
-	blockers := diag.From(Apply(trial.Env(t), m, Options{Version: 9}), "")
+	blockers := diag.From(Apply(transformtest.Env(t), m, Options{Version: 9}), "")
 	want := []string{"Round came in opset 11", "steps came in opset 10", "axes is not a constant", "is int64", "cubic", "allowzero"}
 	if len(blockers) != len(want) {
 		t.Fatalf("got %v", blockers)
@@ -115,7 +117,7 @@ func TestEveryBlockerIsListed(t *testing.T) {
 
 func TestRange(t *testing.T) {
 	for _, c := range [][2]int64{{6, 13}, {13, 8}, {ops.Latest("") + 1, 13}} {
-		if faults := diag.From(Apply(trial.Env(t), parse(c[0], `y = Relu(x)`), Options{Version: c[1]}), ""); len(faults) != 1 {
+		if faults := diag.From(Apply(transformtest.Env(t), parse(c[0], `y = Relu(x)`), Options{Version: c[1]}), ""); len(faults) != 1 {
 			t.Errorf("from %d to %d: got %v", c[0], c[1], faults)
 		}
 	}

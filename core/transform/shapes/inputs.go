@@ -105,8 +105,8 @@ func namedShapes(g *ir.Graph, o Options) (inputs []input, err error) {
 			continue
 		}
 		if len(in.shape) != len(in.old) {
-			faults = append(faults, diag.Errorf("shapes.input", "it is %v, so it takes %d dimensions and not %d", v.Type, len(in.old), len(in.shape)).
-				About(fmt.Sprintf("input %q", v.Name())))
+			faults = append(faults, diag.Errorf("shapes.input", "it is %v, so it takes %d dimensions and not %d",
+				v.Type, len(in.old), len(in.shape)).About(fmt.Sprintf("input %q", v.Name())))
 		}
 		inputs = append(inputs, in)
 	}

@@ -17,7 +17,7 @@ type mender struct {
 	batch    ir.Dim // the old batch, if only batches change; else of size 0
 	unfixes  bool   // a fixed size changes
 	variable map[*ir.Value]bool
-	targets map[*ir.Node][]size // all that were mended, by earlier changes too
+	targets  map[*ir.Node][]size // all that were mended, by earlier changes too
 	blockers diag.List
 }
 
@@ -126,7 +126,9 @@ func (d *mender) resize(n *ir.Node, frozen bool) {
 	if !ok || !resultOK || len(old) != len(result) {
 		return
 	}
-	stuck := slices.DeleteFunc(changed(old, shape), func(axis int) bool { return !result[axis].Known() || result[axis] != oldResult[axis] })
+	stuck := slices.DeleteFunc(changed(old, shape), func(axis int) bool {
+		return !result[axis].Known() || result[axis] != oldResult[axis]
+	})
 	if len(stuck) == 0 {
 		return
 	}

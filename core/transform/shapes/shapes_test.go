@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pipeline/pipeline/core/transform/internal/trial"
+	"github.com/pipeline/pipeline/core/transform/transformtest"
 	"github.com/pipeline/pipeline/internal/modeltext"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/option"
@@ -17,7 +17,7 @@ func apply(t *testing.T, text, options string) (*ir.Model, error) {
 		t.Fatal(err)
 	}
 	m := modeltext.Parse(13, text)
-	return m, Apply(trial.Env(t), m, o)
+	return m, Apply(transformtest.Env(t), m, o)
 }
 
 const image = "input x float32[1,4,6,8] "
@@ -74,7 +74,7 @@ func TestMending(t *testing.T) {
 			if got := m.Graph.Outputs()[0].Type.String(); got != "float32"+c.output {
 				t.Errorf("the output is %s, want %s", got, c.output)
 			}
-			trial.Same(t, trial.Run(t, m, 3), trial.Run(t, modeltext.Parse(13, c.exported+" output y"), 0))
+			transformtest.Same(t, transformtest.Sample(t, m, 3), transformtest.Sample(t, modeltext.Parse(13, c.exported+" output y"), 0))
 		})
 	}
 }

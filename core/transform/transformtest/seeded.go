@@ -1,13 +1,10 @@
-// Package trial owns what the tests of rewrites share: an environment, and running a model on seeded inputs.
-package trial
+package transformtest
 
 import (
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/pipeline/pipeline/core/interp"
 	"github.com/pipeline/pipeline/core/transform"
@@ -16,13 +13,9 @@ import (
 	"github.com/pipeline/pipeline/sdk/ops"
 )
 
-// Env returns an environment that logs nothing.
-func Env(t testing.TB) transform.Env {
-	return transform.Env{Context: t.Context(), Store: ir.NewStore(t.Context(), t.TempDir(), nil), Log: hclog.NewNullLogger()}
-}
-
-// Run checks a model as it would be read back, and returns its first output. Free dimensions get the given size.
-func Run(t testing.TB, m *ir.Model, free int64) *ir.Tensor {
+// Sample checks a model as it would be read back, and returns its first output on seeded inputs.
+// Free dimensions get the given size.
+func Sample(t testing.TB, m *ir.Model, free int64) *ir.Tensor {
 	t.Helper()
 	m, env := ir.FromProto(m.Proto()), Env(t)
 	if faults := ops.Check(m, env.Store); faults != nil {
@@ -57,7 +50,8 @@ func Same(t testing.TB, got, want *ir.Tensor) {
 	t.Helper()
 	a, _ := ops.Constant(got).Floats()
 	b, ok := ops.Constant(want).Floats()
-	if !ok || got.Type().String() != want.Type().String() || !slices.EqualFunc(a, b, func(x, y float64) bool { return math.Abs(x-y) < 1e-4 }) {
+	near := func(x, y float64) bool { return math.Abs(x-y) < 1e-4 }
+	if !ok || got.Type().String() != want.Type().String() || !slices.EqualFunc(a, b, near) {
 		t.Errorf("got %v %.4g\nwant %v %.4g", got.Type(), a, want.Type(), b)
 	}
 }
