@@ -38,6 +38,9 @@ const (
 func Possible(shape []ir.Dim) bool {
 	count := emit.Fixed(1)
 	for _, dim := range shape {
+		if dim.Size > math.MaxInt32 {
+			return false
+		}
 		count = count.Times(max(dim.Size, 1))
 	}
 	return len(shape) <= maxAxes && count.Below(maxElements)

@@ -119,11 +119,16 @@ func (w *walk) fedShape(l *net.Layer, top int) []ir.Dim {
 	return nil
 }
 
+// keepRank are the types that often stand between data and the first convolution.
+var keepRank = []string{"Split", "Slice", "Concat", "BatchNorm", "Scale", "Bias", "Power", "MVN", "LRN"}
+
 // surveyInputs notes what the net as a whole says about its data layers.
 func (w *walk) surveyInputs() {
 	w.convolved, w.realInputs = map[string]bool{}, w.net.Has("input")
-	for _, l := range w.included {
-		if l.Type == "Convolution" && len(l.Bottoms) > 0 && len(l.Block("convolution_param").Ints("kernel_size")) <= 2 {
+	for _, l := range slices.Backward(w.included) {
+		planar := l.Type == "Convolution" && len(l.Block("convolution_param").Ints("kernel_size")) <= 2
+		passesOn := slices.Contains(keepRank, l.Type) && slices.ContainsFunc(l.Tops, func(top string) bool { return w.convolved[top] })
+		if len(l.Bottoms) > 0 && (planar || passesOn) {
 			w.convolved[l.Bottoms[0]] = true
 		}
 		w.realInputs = w.realInputs || l.Type == "Input" || l.Type != "DummyData" && roleOf(l) == feeds

@@ -50,6 +50,13 @@ func TestInputsAndOutputsOfTrainingNets(t *testing.T) {
 	}
 }
 
+func TestDataThatIsConvolvedIsAnImage(t *testing.T) {
+	text := layer("HDF5Data", "-> x label") + layer("Split", "x -> a b") +
+		layer("Convolution", "a -> y", "convolution_param { num_output: 2 kernel_size: 1 bias_term: false }") + layer("EuclideanLoss", "y b -> loss")
+	source{text: text, weights: weights{"y": {tensor([]int64{2, 3, 1, 1})}}}.lower(t, nil).
+		hasSignature("x[N 3 x_height x_width] -> y[N 2 x_height x_width]")
+}
+
 func TestDummyDataBesideAnInputIsAConstant(t *testing.T) {
 	dummy := layer("DummyData", "-> c", "dummy_data_param { shape { dim: [1, 2] } data_filler { value: 3 } }")
 	source{text: input("x", 1, 2) + dummy + layer("Eltwise", "x c -> y")}.lower(t, nil).gives(values{"x": {1, 2}}, values{"y": {4, 5}})
