@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding/json"
 	"encoding/xml"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,7 @@ func TestInspectGivesCaffesShapes(t *testing.T) {
 		var report inspect.Report
 		noError(t, json.Unmarshal([]byte(pipeline(t, "inspect", c.Path, "--weights", "none", "--json").Stdout), &report))
 		blobs := must(npz.ReadFile(filepath.Join(c.reference(t), "taps.npz")))(t)
+		maps.Copy(blobs, must(npz.ReadFile(filepath.Join(c.reference(t), "outputs.npz")))(t))
 		for _, layer := range report.Layers {
 			for _, top := range layer.Outputs {
 				if blob := blobs[top.Name]; blob != nil && top.Shape != nil && allSizes(top.Shape) {

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -67,12 +68,14 @@ func TestPickleKeepsCorpusModels(t *testing.T) {
 		check(c, "out.onnx")
 	}
 	for _, c := range append(corpusCases(t, "caffe"), corpusCases(t, "mycaffe")...) {
-		weights := "none"
-		if c.trainedWeights() != "" || c.oracle() != "" && !testing.Short() {
+		weights := c.trainedWeights()
+		if weights == "" && c.oracle() != "" && !testing.Short() {
 			weights = c.weights(t)
+		}
+		if weights != "" {
 			check(c, "out.onnx", "--weights", weights)
 		}
-		check(c, "out.prototxt", "--weights", weights)
+		check(c, "out.prototxt", "--weights", cmp.Or(weights, "none"))
 	}
 }
 
