@@ -10,11 +10,11 @@ import (
 	"slices"
 )
 
-// MaxPoints bounds the boxes and the bends of wires in one drawing.
+// MaxPoints bounds the boxes, and the bends and ends of wires, in one drawing.
 const MaxPoints = 400_000
 
 // ErrTooLarge refuses a graph whose wires pass too many ranks.
-var ErrTooLarge = fmt.Errorf("its wires would have more than %d bends", MaxPoints)
+var ErrTooLarge = fmt.Errorf("its wires would have more than %d bends and ends", MaxPoints)
 
 // The space around things.
 const (
@@ -97,7 +97,7 @@ func (d *drawing) addWires(wires []Wire) error {
 					t.targets, length = append(t.targets, d.boxes[to]), max(length, distance-1)
 				}
 			}
-			if points += length; points > MaxPoints {
+			if points += length + len(t.targets); points > MaxPoints {
 				return ErrTooLarge
 			}
 			for last := source; len(t.vertices) < length; label = new(Rect) {

@@ -94,17 +94,21 @@ func sortByNeighbours(rank []*vertex, ties *rand.Rand, side func(*vertex) []*ver
 	number(rank)
 }
 
+// crossings counts, for each link, the links from further left that end further right.
 func (d *drawing) crossings() (count int) {
-	for _, rank := range d.ranks {
-		ends := make([]int, 0, len(rank)) // the lower ends of the links from the vertices so far, in order
-		for _, v := range rank {
+	for r := 1; r < len(d.ranks); r++ {
+		width := len(d.ranks[r])
+		ends := make([]int, width+1) // a Fenwick tree of the links so far, by their ends from the right
+		for _, v := range d.ranks[r-1] {
 			for _, lower := range v.below {
-				atOrLeft, _ := slices.BinarySearch(ends, lower.index+1)
-				count += len(ends) - atOrLeft
+				for i := width - lower.index - 1; i > 0; i -= i & -i {
+					count += ends[i]
+				}
 			}
 			for _, lower := range v.below {
-				at, _ := slices.BinarySearch(ends, lower.index+1)
-				ends = slices.Insert(ends, at, lower.index)
+				for i := width - lower.index; i <= width; i += i & -i {
+					ends[i]++
+				}
 			}
 		}
 	}
