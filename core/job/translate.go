@@ -48,7 +48,13 @@ func (j *Job) Runnable(m *Model) (*ir.Model, error) {
 	if err := j.check(m, true); err != nil {
 		return nil, err
 	}
-	return m.Parse()
+	graph, err := m.Parse()
+	// With no outputs, every node would be taken for dead.
+	if err == nil && !m.isStandard() && graph.Graph.Len() > 0 && len(graph.Graph.Outputs()) == 0 {
+		return nil, diag.Errorf("dialect.untranslatable", "this %s model is %s, so it cannot be run or optimised",
+			m.Dialect(), j.nature(m, ir.Standard))
+	}
+	return graph, err
 }
 
 // Examine is [Job.Runnable] for a stage that only looks. What it lowers reaches no output, so
@@ -100,11 +106,15 @@ func (j *Job) writable(m *Model, writer *host.Plugin, options Options) (*Model, 
 	return j.translate(call{plugin: target, method: pluginpb.Raise, model: m, options: raiseOptions})
 }
 
-func (j *Job) untranslatable(m *Model, writer *host.Plugin) error {
-	what := "in a dialect that has no translation to " + writer.Description.GetWrites()[0]
+// nature completes "this model is ...", for one that has no translation to a dialect.
+func (j *Job) nature(m *Model, wanted string) string {
 	if owner, _ := j.ownerOf(m); owner != nil && !m.isStandard() && owner.Description.GetDialect().GetDoc() != "" {
-		what = owner.Description.GetDialect().GetDoc()
+		return owner.Description.GetDialect().GetDoc()
 	}
+	return "in a dialect that has no translation to " + wanted
+}
+
+func (j *Job) untranslatable(m *Model, writer *host.Plugin) error {
 	return diag.Errorf("dialect.untranslatable", "this %s model is %s, so it cannot be written as %s",
-		m.Dialect(), what, writer.Description.GetName())
+		m.Dialect(), j.nature(m, writer.Description.GetWrites()[0]), writer.Description.GetName())
 }
