@@ -24,7 +24,9 @@ def lost_comments(original: Path, rewritten: Path) -> str:
 
 def lost_fields(original: Path, rewritten: Path) -> str:
     """Compare two texts without a schema, so that the fields of forks count too."""
-    before, after = (re.sub(r"\\?'", '"', str(caffe_reference.parse(p.read_text("latin-1")))) for p in (original, rewritten))
+    before, after = (
+        re.sub(r"\\?'", '"', str(caffe_reference.parse(p.read_text("latin-1")))) for p in (original, rewritten)
+    )
     return "" if before == after else "the fields differ"
 
 
@@ -87,7 +89,9 @@ def run_in_opencv(prototxt: Path, reference: Path) -> str:
     # OpenCV knows an output by the name of the last layer that writes it, and calls a Convolution by its top.
     layers = caffe_reference.test_layers(caffe_reference.parse(prototxt.read_text("latin-1")))
     writers: Dict[str, Any] = {
-        top: top if layer.get("type") == "Convolution" else layer.get("name") for layer in layers for top in layer.all("top")
+        top: top if layer.get("type") == "Convolution" else layer.get("name")
+        for layer in layers
+        for top in layer.all("top")
     }
     names = list(np.load(str(reference / "outputs.npz")))
     return mismatch(dict(zip(names, net.forward([writers[name] for name in names]))), reference)

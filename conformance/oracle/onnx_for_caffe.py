@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnx_reference
 from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 
 def save(model: onnx.ModelProto, folder: Path) -> None:
@@ -30,7 +31,9 @@ def seed_weights(source: Path, folder: Path) -> None:
         graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))
         graph.node.remove(node)
     graph.output.extend(
-        helper.make_tensor_value_info(n.input[0], TensorProto.FLOAT, [None] * len(graph.output[0].type.tensor_type.shape.dim))
+        helper.make_tensor_value_info(
+            n.input[0], TensorProto.FLOAT, [None] * len(graph.output[0].type.tensor_type.shape.dim)
+        )
         for n in graph.node
         if n.op_type == "Softmax"
     )
@@ -52,7 +55,11 @@ class Draw:
     def __init__(self, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
         self.opset: int = self.one(7, 9, 11, 13, 17, 19, 21)
-        self.shape = [self.upto(2), self.one(2, 3, 4, 6, 8), *(self.upto(8) + 2 for _ in range(self.one(0, 1, 2, 2, 2, 2, 2, 3)))]
+        self.shape = [
+            self.upto(2),
+            self.one(2, 3, 4, 6, 8),
+            *(self.upto(8) + 2 for _ in range(self.one(0, 1, 2, 2, 2, 2, 2, 3))),
+        ]
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.inputs: list[onnx.ValueInfoProto] = []
@@ -108,7 +115,9 @@ class Draw:
 
 def padding(d: Draw, kernel: list[int]) -> dict[str, Any]:
     ends = [d.upto(k - 1, 0) for k in kernel * 2]
-    return dict(d.one({}, {"pads": ends}, {"pads": ends[: len(kernel)] * 2}, {"auto_pad": d.one("SAME_UPPER", "SAME_LOWER")}))
+    return dict(
+        d.one({}, {"pads": ends}, {"pads": ends[: len(kernel)] * 2}, {"auto_pad": d.one("SAME_UPPER", "SAME_LOWER")})
+    )
 
 
 def convolution(d: Draw) -> str:
@@ -119,14 +128,27 @@ def convolution(d: Draw) -> str:
         attributes["dilations"] = d.spatial(2)
     bias = d.one([], [d.weights(each * group)])
     if d.one(True, True, False):
-        return d.op("Conv", d.x, d.weights(each * group, channels // group, *kernel), *bias, group=group, strides=stride, **attributes)
+        return d.op(
+            "Conv",
+            d.x,
+            d.weights(each * group, channels // group, *kernel),
+            *bias,
+            group=group,
+            strides=stride,
+            **attributes,
+        )
     attributes.pop("auto_pad", None)
     attributes["output_padding"] = [d.upto(s - 1, 0) for s in stride]
-    return d.op("ConvTranspose", d.x, d.weights(channels, each, *kernel), *bias, group=group, strides=stride, **attributes)
+    return d.op(
+        "ConvTranspose", d.x, d.weights(channels, each, *kernel), *bias, group=group, strides=stride, **attributes
+    )
 
 
 def pooling(d: Draw) -> str:
-    op, kernel = d.one("MaxPool", "AveragePool", "AveragePool", "LpPool"), [min(k, n) for k, n in zip(d.spatial(4), d.shape[2:])]
+    op, kernel = (
+        d.one("MaxPool", "AveragePool", "AveragePool", "LpPool"),
+        [min(k, n) for k, n in zip(d.spatial(4), d.shape[2:])],
+    )
     attributes, stride = padding(d, kernel), d.spatial(3)
     if "auto_pad" in attributes:
         stride = [min(s, k) for s, k in zip(stride, kernel)]
@@ -134,8 +156,7 @@ def pooling(d: Draw) -> str:
         attributes["ceil_mode"] = d.one(0, 1)
         if (op == "MaxPool" or d.opset >= 19) and all(2 * k <= n for k, n in zip(kernel, d.shape[2:])):
             attributes["dilations"] = d.spatial(d.one(1, 2))
-    # ONNX Runtime departs from onnx's reference in counting dilated padding, and before opset 19 the overhang.
-    if op == "AveragePool" and "dilations" not in attributes and (d.opset >= 19 or not attributes.get("ceil_mode")):
+    if op == "AveragePool":
         attributes["count_include_pad"] = d.one(0, 1)
     return d.op(op, d.x, kernel_shape=kernel, strides=stride, **attributes)
 
@@ -197,7 +218,15 @@ def dense(d: Draw) -> str:
     if d.one(True, False):
         turn, bias = d.one(0, 1), d.weights(*d.one([outputs], [1], [d.shape[0], outputs]))
         matrix = d.weights(*([outputs, size] if turn else [size, outputs]))
-        return d.op("Gemm", d.op("Flatten", d.x), matrix, bias, transB=turn, alpha=d.one(1.0, 1.0, 0.5), beta=d.one(1.0, 1.0, 2.0))
+        return d.op(
+            "Gemm",
+            d.op("Flatten", d.x),
+            matrix,
+            bias,
+            transB=turn,
+            alpha=d.one(1.0, 1.0, 0.5),
+            beta=d.one(1.0, 1.0, 2.0),
+        )
     if d.one(True, False):
         return d.op("MatMul", d.weights(outputs, d.shape[-2]), d.x)
     return d.op("Add", d.op("MatMul", d.x, d.weights(d.shape[-1], outputs)), d.weights(outputs))
@@ -247,7 +276,15 @@ def resize(d: Draw) -> str:
         return d.op("Upsample", d.x, scales, mode=mode)
     transformation = d.one("asymmetric", "half_pixel", "align_corners", "pytorch_half_pixel")
     rounding = d.one("floor", "round_prefer_floor")
-    return d.op("Resize", d.x, d.constant([]), scales, mode=mode, coordinate_transformation_mode=transformation, nearest_mode=rounding)
+    return d.op(
+        "Resize",
+        d.x,
+        d.constant([]),
+        scales,
+        mode=mode,
+        coordinate_transformation_mode=transformation,
+        nearest_mode=rounding,
+    )
 
 
 def shuffle(d: Draw) -> str:
@@ -266,7 +303,9 @@ def rearranging(d: Draw) -> str:
     if op == "Unsqueeze":
         return d.listed(op, 13, {"axes": [d.axis()]})
     order = [int(axis) for axis in d.rng.permutation(len(d.shape))]
-    return d.op(op, d.x, **{"SpaceToDepth": {"blocksize": 2}, "Flatten": {"axis": d.axis()}, "Transpose": {"perm": order}}[op])
+    return d.op(
+        op, d.x, **{"SpaceToDepth": {"blocksize": 2}, "Flatten": {"axis": d.axis()}, "Transpose": {"perm": order}}[op]
+    )
 
 
 STEPS: list[Callable[[Draw], str]] = [
@@ -274,6 +313,15 @@ STEPS: list[Callable[[Draw], str]] = [
     *[activation, tuned_activation, composed_activation, clip, scale_and_shift, excite, normalization, dense, softmax],
     *[reduction, joining, cutting, pad, resize, shuffle, rearranging],
 ]
+
+
+def references_disagree(model: onnx.ModelProto, folder: Path) -> bool:
+    """ONNX Runtime departs from onnx's reference in which padding an average counts, so there both must agree."""
+    if not any(a.name == "count_include_pad" and a.i for node in model.graph.node for a in node.attribute):
+        return False
+    names = [output.name for output in model.graph.output]
+    results: Any = ReferenceEvaluator(model).run(names, dict(np.load(folder / "inputs.npz")))
+    return onnx_reference.mismatch(dict(zip(names, results)), dict(np.load(folder / "outputs.npz")), 1e-3) is not None
 
 
 def draw(seed: int, folder: Path) -> bool:
@@ -288,6 +336,8 @@ def draw(seed: int, folder: Path) -> bool:
         model = d.model(sorted({d.x, d.one(*results)}))
         onnx.checker.check_model(model)
         save(model, folder)
+        if references_disagree(model, folder):
+            return False
     except Exception:  # noqa: BLE001 (onnx and ONNX Runtime refuse with many types)
         return False
     declared = {o.name: tuple(dim.dim_value for dim in o.type.tensor_type.shape.dim) for o in model.graph.output}

@@ -133,7 +133,7 @@ func (d *decoder) readAlone(path string) (*net.Net, error) {
 		if d.Exists(sibling(path, extText)) {
 			name = filepath.Base(sibling(path, extText))
 		}
-		d.Report(diag.Warningf("caffe.training-net", "a caffemodel alone holds the net that saved it, usually the training net and not the deploy net").
+		d.Report(diag.Warningf("caffe.training-net", "a caffemodel alone holds the net that saved it, which is usually the training net").
 			WithHint("to use the prototxt beside it, set the option prototxt=" + name))
 	}
 	if d.options.Weights == noWeights {

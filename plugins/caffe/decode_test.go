@@ -214,9 +214,9 @@ func fuzzFile(t *testing.T, name, content string) {
 	if m == nil {
 		return
 	}
-	f.Validate(m, "", nil)
+	_ = f.Validate(m, "", nil) // a panic fails the test
 	for _, dialect := range []string{"bvlc", "mycaffe", "nvcaffe"} {
-		f.Encode(m, f.path(dialect+extText), formattest.Options{"dialect": dialect, "engine": "CAFFE"})
+		_ = f.Encode(m, f.path(dialect+extText), formattest.Options{"dialect": dialect, "engine": "CAFFE"})
 	}
 	if faults := f.Encode(m, f.path("same.prototxt"), nil); faults.Fails() && faults[0].Code == "caffe.dialect" {
 		t.Fatalf("the decoded model cannot be read back: %v", faults)

@@ -49,7 +49,8 @@ func (d *decoder) findWeights(text string, n *net.Net) (string, error) {
 	if others, _ := d.Glob(folder, "*caffemodel"); len(others) > 0 {
 		hint += "; beside it: " + baseNames(others)
 	}
-	return "", diag.Errorf(codeNotFound, "the net's weights are missing: there is no %s", filepath.Base(sibling(text, extWeights))).WithHint(hint)
+	return "", diag.Errorf(codeNotFound, "the net's weights are missing: there is no %s", filepath.Base(sibling(text, extWeights))).
+		WithHint(hint)
 }
 
 // findOne returns the file that an option names, which may be a glob.

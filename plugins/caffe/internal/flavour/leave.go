@@ -97,7 +97,8 @@ func (c *converter) dropOwnFields(block net.Params) {
 			c.faults = append(c.faults, diag.Infof(codeConvert, "left out %s, which does not change the result", describe(f)).At(block.PlaceOf(f)))
 			return true
 		case foreign(declared), declared != nil && declared.Kind == schema.Enum && foreign(declared.Type.Field(f.Text)):
-			c.refuse(block.PlaceOf(f), "remove it, or convert to ONNX and from there to Caffe", "%s is %s's own", describe(f), titles[block.Flavour()])
+			c.refuse(block.PlaceOf(f), "remove it, or convert to ONNX and from there to Caffe",
+				"%s is %s's own", describe(f), titles[block.Flavour()])
 		}
 		return false
 	})

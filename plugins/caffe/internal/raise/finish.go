@@ -68,7 +68,7 @@ func (r *raiser) separate(outputs []output) {
 	}
 	for _, o := range outputs {
 		b := o.blob
-		if (b.uses > 1 || b.pinned) && !(b.pinned && b.name == o.name) && b.layer.kind != "" {
+		if shared := b.pinned && b.name != o.name || !b.pinned && b.uses > 1; shared && b.layer.kind != "" {
 			b = r.atEnd(fmt.Sprintf("output %q", o.name), o.name, func(n *node) *blob { return n.duplicate(o.blob) })
 		}
 		b.name, b.pinned = o.name, true

@@ -165,7 +165,8 @@ func (n *node) poolPlane(method string, x *blob, wanted [2]run) *blob {
 		runs, ok, rounding = down, true, n.roundDown()
 	}
 	if !ok { // make the input just what the windows cover
-		before, after := []int64{0, 0, -wanted[0].first, -wanted[1].first}, []int64{0, 0, wanted[0].end() - x.dims[2], wanted[1].end() - x.dims[3]}
+		before := []int64{0, 0, -wanted[0].first, -wanted[1].first}
+		after := []int64{0, 0, wanted[0].end() - x.dims[2], wanted[1].end() - x.dims[3]}
 		x, wanted = n.padded(x, before, after, neutral[method]), [2]run{wanted[0].shifted(before[2]), wanted[1].shifted(before[3])}
 		runs, _ = planPlane(wanted, x.dims, false)
 	}

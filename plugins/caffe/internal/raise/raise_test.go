@@ -94,7 +94,9 @@ func resNetPool(s sketch) *ir.Value { return s.op("MaxPool", append(window(3, 2,
 
 func doubled(s sketch) *ir.Value { return s.op("Resize", s.x, nil, ir.Vector[float32](1, 1, 2, 2)) }
 
-func clipped(s sketch) *ir.Value { return s.op("Clip", s.x, ir.Scalar[float32](0), ir.Scalar[float32](6)) }
+func clipped(s sketch) *ir.Value {
+	return s.op("Clip", s.x, ir.Scalar[float32](0), ir.Scalar[float32](6))
+}
 
 // The numbers that these layers give are held against real Caffe in conformance/.
 func TestLayers(t *testing.T) {

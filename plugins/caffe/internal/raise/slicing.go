@@ -26,7 +26,8 @@ func (n *node) cut(x *blob, axis int, sizes ...int64) []*blob {
 	for _, size := range sizes {
 		dims, points, end = append(dims, with(x.dims, axis, size)), append(points, end), end+size
 	}
-	return n.addMany("Slice", dims, param("slice", append([]*prototxt.Field{whole("axis", axis, 1)}, list("slice_point", points[1:]...)...)...), x)
+	fields := append([]*prototxt.Field{whole("axis", axis, 1)}, list("slice_point", points[1:]...)...)
+	return n.addMany("Slice", dims, param("slice", fields...), x)
 }
 
 // part returns count elements of an axis, from start on.
