@@ -97,7 +97,7 @@ class Draw:
         self.nodes.append(helper.make_node(op, inputs, names, **attributes))
         return str(self.one(*names))
 
-    def listed(self, op: str, since: int, arguments: dict[str, list[int]], **attributes: Any) -> str:
+    def listed(self, op: str, since: int, arguments: dict[str, Any], **attributes: Any) -> str:
         """Apply an operator whose lists were attributes before an opset, and inputs since."""
         if self.opset < since:
             return self.op(op, self.x, **arguments, **attributes)
@@ -303,9 +303,12 @@ def rearranging(d: Draw) -> str:
     if op == "Unsqueeze":
         return d.listed(op, 13, {"axes": [d.axis()]})
     order = [int(axis) for axis in d.rng.permutation(len(d.shape))]
-    return d.op(
-        op, d.x, **{"SpaceToDepth": {"blocksize": 2}, "Flatten": {"axis": d.axis()}, "Transpose": {"perm": order}}[op]
-    )
+    attributes: dict[str, Any] = {
+        "SpaceToDepth": {"blocksize": 2},
+        "Flatten": {"axis": d.axis()},
+        "Transpose": {"perm": order},
+    }
+    return d.op(op, d.x, **attributes[op])
 
 
 STEPS: list[Callable[[Draw], str]] = [

@@ -127,7 +127,7 @@ func (p Params) textParser(name string) func(string) (string, bool) {
 // It is not ok if the field is unknown or its value is malformed.
 func (p Params) Canonical(f *prototxt.Field) (text string, ok bool) {
 	declared := p.Schema.Field(f.Name)
-	if declared == nil || p.flavour.misfit(f, declared) != "" {
+	if declared == nil || declared.Origin&p.flavour.Knows() == 0 || p.flavour.misfit(f, declared) != "" {
 		return "", false
 	}
 	switch declared.Kind {
