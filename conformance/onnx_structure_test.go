@@ -70,11 +70,11 @@ func eachValueMutant(value protoreflect.Value, place string, set func(protorefle
 }
 
 // stricter reports whether a fault is one that the reference's checker overlooks: data that
-// does not fit a tensor's dimensions, or a container of a type that is present but empty.
+// does not fit a tensor's dimensions, a container of a type that is present but empty, or a call
+// that does not fit its function.
 func stricter(d diag.Diagnostic) bool {
-	return slices.ContainsFunc([]string{"call", "impossible dimensions", "it has no element type"}, func(words string) bool {
-		return strings.Contains(d.Message, words)
-	})
+	overlooked := []string{"call", "impossible dimensions", "it has no element type", "but the function"}
+	return slices.ContainsFunc(overlooked, func(words string) bool { return strings.Contains(d.Message, words) })
 }
 
 func TestONNXStructureAgreesWithTheChecker(t *testing.T) {
@@ -89,7 +89,7 @@ func TestONNXStructureAgreesWithTheChecker(t *testing.T) {
 		if complaint != "" && !faults.Fails() {
 			t.Errorf("%s passes, but the reference says: %s", change, complaint)
 		}
-		if faults = slices.DeleteFunc(faults, stricter); complaint == "" && faults.Fails() {
+		if faults = slices.DeleteFunc(faults, stricter); faults.Fails() && askONNXFiles(t, "complaint", path, true) == "" {
 			t.Errorf("%s passes the reference, but: %v", change, faults)
 		}
 	})

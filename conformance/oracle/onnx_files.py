@@ -17,10 +17,10 @@ def difference(original: str, copy: str) -> str:
     return ""
 
 
-def complaint(path: str) -> str:
+def complaint(path: str, with_shapes: bool = False) -> str:
     """Return the checker's objection to a file, or nothing."""
     try:
-        onnx.checker.check_model(path)
+        onnx.checker.check_model(path, full_check=with_shapes)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         return str(error)
     return ""

@@ -54,11 +54,11 @@ def write_samples(reference: Path, folder: Path, count: int) -> None:
     rng = np.random.default_rng(0)
     inputs = load(reference / "inputs.npz")
     for i in range(count):
-        np.savez(folder / f"{i}.npz", **inputs)  # type: ignore[arg-type]
+        np.savez(folder / f"{i}.npz", allow_pickle=False, **inputs)
         inputs = {name: rng.permutation(array.ravel()).reshape(array.shape) for name, array in inputs.items()}
 
 
-class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Samples(quantization.CalibrationDataReader):
     def __init__(self, folder: Path) -> None:
         self.files = iter(sorted(folder.glob("*.npz")))
 
