@@ -141,7 +141,7 @@ func reduceDown(e *edit) {
 	case "ReduceLogSum":
 		e.replace(e.add("Log", x))
 	default:
-		e.replace(e.add("Identity", x))
+		e.replace(x)
 	}
 }
 

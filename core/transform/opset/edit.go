@@ -177,6 +177,9 @@ func (p pending) add(op string, inputs ...*ir.Value) *ir.Value {
 
 // replace removes the node. Its outputs keep their names, and come from the added nodes that gave the results.
 func (e *edit) replace(results ...*ir.Value) {
+	if results[0] == e.node.Input(0) {
+		results[0] = e.add("Identity", results[0])
+	}
 	for i, old := range slices.Clone(e.node.Outputs()) {
 		if old != nil {
 			results[i].Producer().SetOutputs(old)

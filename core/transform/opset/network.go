@@ -1,7 +1,6 @@
 package opset
 
 import (
-	"math"
 	"slices"
 
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -12,6 +11,9 @@ import (
 func networkChanges() changes {
 	table := changes{
 		{"Clip", 11}:               {clipUp, clipDown},
+		{"Clip", 12}:               {down: clipIntegers},
+		{"Max", 12}:                {down: chooseIntegers("Greater")},
+		{"Min", 12}:                {down: chooseIntegers("Less")},
 		{"Gemm", 11}:               {down: gemmDown},
 		{"Pow", 12}:                {down: powDown},
 		{"Dropout", 10}:            {dropMask, dropMask},
@@ -56,13 +58,37 @@ func clipDown(e *edit) {
 		e.keepInputs(1)
 		return
 	}
-	if low == nil {
-		low = e.scalar(math.Inf(-1))
-	}
-	if x = e.add("Max", x, low); high != nil {
-		x = e.add("Min", x, high)
+	clipByExtremes(e)
+}
+
+func clipByExtremes(e *edit) {
+	x := e.node.Input(0)
+	for i, op := range []string{"Max", "Min"} {
+		if bound := e.node.Input(1 + i); bound != nil {
+			x = e.add(op, x, bound)
+		}
 	}
 	e.replace(x)
+}
+
+func clipIntegers(e *edit) {
+	if e.elem(e.node.Input(0)).IsInteger() {
+		clipByExtremes(e)
+	}
+}
+
+// chooseIntegers writes Max or Min of integers with the comparison that picks the winner.
+func chooseIntegers(wins string) func(*edit) {
+	return func(e *edit) {
+		best := e.node.Input(0)
+		if !e.elem(best).IsInteger() {
+			return
+		}
+		for _, other := range e.node.Inputs()[1:] {
+			best = e.add("Where", e.add(wins, best, other), best, other)
+		}
+		e.replace(best)
+	}
 }
 
 func gemmDown(e *edit) {

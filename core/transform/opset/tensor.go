@@ -24,6 +24,7 @@ func tensorChanges() changes {
 		{"DepthToSpace", 11}:    {down: depthToSpaceDown},
 		{"Scatter", 11}:         {up: rename("ScatterElements")},
 		{"ScatterElements", 11}: {down: scatterDown},
+		{"GatherND", 12}:        {down: gatherNDDown},
 		{"DFT", 20}:             {dftUp, dftDown},
 		{"Scan", 9}:             {up: refuse("the first version of Scan has a batch axis, which later ones lack")},
 		{"If", 11}:              {down: ifDown},
@@ -199,6 +200,23 @@ const maxChannels = 1 << 20
 func scatterDown(e *edit) {
 	e.axisFromFront(0)
 	e.node.Op = "Scatter"
+}
+
+// gatherNDDown puts each index's own place in the batch before it.
+func gatherNDDown(e *edit) {
+	batch, indices := e.take("batch_dims").Int(), e.node.Input(1)
+	if batch == 0 {
+		return
+	}
+	rank, shape := int64(len(e.shape(1))), e.add("Shape", indices)
+	column := e.concat(e.add("Slice", shape, e.vector(0), e.vector(rank-1)), e.vector(1))
+	number := func(n int64) *ir.Value { return e.constant(ir.Scalar(n)) }
+	var parts []*ir.Value
+	for axis := range min(batch, rank-1) {
+		places := e.add("Range", number(0), e.add("Gather", shape, number(axis)), number(1))
+		parts = append(parts, e.add("Expand", e.add("Unsqueeze", places, e.vector(count(1, rank-axis)...)), column))
+	}
+	e.setInput(1, e.with(ir.IntAttr("axis", rank-1)).add("Concat", append(parts, indices)...))
 }
 
 func dftUp(e *edit) {
