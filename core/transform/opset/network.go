@@ -23,7 +23,7 @@ func networkChanges() changes {
 		{"GroupNormalization", 21}: {refuse("its scale and bias are per group, and not per channel"), groupNorm},
 		{"MaxPool", 10}:            {down: poolDown},
 		{"AveragePool", 10}:        {down: poolDown},
-		{"AveragePool", 19}:        {down: dropUnitDilations},
+		{"AveragePool", 19}:        {averageUp, dropUnitDilations},
 		{"LpPool", 18}:             {down: poolDown},
 		{"RoiAlign", 16}:           {roiAlignUp, roiAlignDown},
 		{"QuantizeLinear", 21}:     {down: drop("output_dtype")}, // the final check sees if the type changes
@@ -150,6 +150,29 @@ func dropUnitDilations(e *edit) {
 	if !slices.ContainsFunc(e.node.Ints("dilations"), func(d int64) bool { return d != 1 }) {
 		e.take("dilations")
 	}
+}
+
+// averageUp moves uneven pads that count into a Pad. From opset 19 on, ONNX Runtime (1.24) limits the
+// divisor by the pad of the wrong axis. Naming the axes keeps it from fusing the Pad back in.
+func averageUp(e *edit) {
+	windows, _ := resolved(e, ops.Windows)
+	pads := make([]int64, 2*len(windows))
+	for i, w := range windows {
+		pads[i], pads[len(windows)+i] = w.PadBegin, w.PadEnd
+	}
+	varies := slices.ContainsFunc(windows, func(w ops.Window) bool { return w.PadsVary })
+	if e.node.Int("count_include_pad", 0) == 0 || len(windows) < 2 || varies || slices.Min(pads) == slices.Max(pads) {
+		return
+	}
+	poolDown(e)
+	if e.node.Attr("count_include_pad") == nil || e.node.Int("ceil_mode", 0) != 0 {
+		return
+	}
+	if given := e.take("pads"); given != nil && e.node.Text("auto_pad", "NOTSET") == "NOTSET" {
+		pads = given.Ints()
+	}
+	e.take("auto_pad")
+	e.setInput(0, e.add("Pad", e.node.Input(0), e.vector(pads...), nil, e.vector(count(2, int64(2+len(windows)))...)))
 }
 
 // lastWindowDown avoids ceil_mode if it drops a window in the padding, which older versions count.

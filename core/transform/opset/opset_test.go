@@ -62,6 +62,7 @@ var conversions = []struct {
 	{13, 11, `a = Transpose(x) perm=[0,1,3,2] i = ArgMax(x) axis=2 j = Transpose(i) perm=[0,1,3,2] y = GatherND(a, j) batch_dims=2`,
 		"Transpose ArgMax Transpose Shape Slice Concat Gather Range Unsqueeze Expand Gather Range Unsqueeze Expand Concat GatherND"},
 	{13, 9, `s = Shape(x) y = Clip(s, 3, 6)`, "Shape Greater Where Less Where"},
+	{17, 21, `y = AveragePool(x) kernel_shape=[3,5] pads=[2,1,2,1] count_include_pad=1`, "Pad AveragePool"},
 	{14, 9, `y = HardSwish(x)`, "HardSigmoid Mul"},
 	{20, 9, `y = Gelu(x)`, "Div Erf Add Mul Mul"},
 	{20, 13, `y = Gelu(x) approximate="tanh"`, "Pow Mul Add Mul Tanh Add Mul Mul"},
