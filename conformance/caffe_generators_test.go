@@ -238,18 +238,21 @@ func (d *draw) activation() {
 	d.layer("Exp", block("exp", affine, d.maybe("base", d.real(0.5, 3))), x)
 	d.layer("Power", block("power", affine, d.maybe("power", d.between(0, 3))), x)
 	d.layer("Power", block("power", d.maybe("scale", d.real(0.1, 2)), d.maybe("power", d.real(-2, 2))), positive)
-	d.layer("Log", block("log", d.maybe("scale", d.real(0.1, 2)), d.maybe("shift", d.real(0, 1)), d.maybe("base", d.real(2, 10))), positive)
+	d.layer("Log", block("log", d.maybe("scale", d.real(0.1, 2)), d.maybe("shift", d.real(0, 1)),
+		d.maybe("base", d.real(2, 10))), positive)
 }
 
 func (d *draw) normalization() {
 	x := d.input(d.image(d.between(1, 7), 2, 2, 8))
-	d.layer("LRN", block("lrn", d.maybe("local_size", 2*d.between(0, 3)+1), d.maybe("alpha", d.real(0.01, 2)), d.maybe("beta", d.real(0.1, 1)),
+	d.layer("LRN", block("lrn", d.maybe("local_size", 2*d.between(0, 3)+1), d.maybe("alpha", d.real(0.01, 2)),
+		d.maybe("beta", d.real(0.1, 1)),
 		d.maybe("k", d.real(0.5, 3)), d.maybe("norm_region", "WITHIN_CHANNEL")), x)
 	d.layer("MVN", block("mvn", d.flag("normalize_variance"), d.flag("across_channels"), d.maybe("eps", d.real(0, 0.5))), x)
 }
 
 func (d *draw) batchNorm() {
-	d.layer("BatchNorm", block("batch_norm", d.flag("use_global_stats"), repeatedField("eps", d.real(1e-3, 0.5))), d.input(d.blob()))
+	d.layer("BatchNorm", block("batch_norm", d.flag("use_global_stats"), repeatedField("eps", d.real(1e-3, 0.5))),
+		d.input(d.blob()))
 }
 
 func (d *draw) scale() {
@@ -268,7 +271,8 @@ func (d *draw) scale() {
 
 func (d *draw) innerProduct() {
 	shape := d.shape(d.between(2, 4))
-	d.layer("InnerProduct", block("inner_product", repeatedField("num_output", d.between(1, 7)), d.flag("bias_term"), d.flag("transpose"),
+	d.layer("InnerProduct", block("inner_product", repeatedField("num_output", d.between(1, 7)), d.flag("bias_term"),
+		d.flag("transpose"),
 		d.oneOf("", d.axis("axis", d.IntN(len(shape)), len(shape)))), d.input(shape))
 }
 
@@ -287,9 +291,11 @@ func (d *draw) alongAxis() {
 	x, axis := d.input(shape), func() string { return d.oneOf("", d.axis("axis", d.IntN(len(shape)), len(shape))) }
 	d.layer("Softmax", block("softmax", axis()), x)
 	d.layer("Tile", block("tile", axis(), repeatedField("tiles", d.between(1, 3))), x)
-	d.layer("Reduction", block("reduction", axis(), d.maybe("operation", d.oneOf("SUM", "ASUM", "SUMSQ", "MEAN")), d.maybe("coeff", d.real(-2, 2))), x)
+	d.layer("Reduction", block("reduction", axis(), d.maybe("operation", d.oneOf("SUM", "ASUM", "SUMSQ", "MEAN")),
+		d.maybe("coeff", d.real(-2, 2))), x)
 	from := d.IntN(len(shape))
-	d.layer("Flatten", block("flatten", d.axis("axis", from, len(shape)), d.oneOf("", d.axis("end_axis", d.between(from, len(shape)-1), len(shape)))), x)
+	d.layer("Flatten", block("flatten", d.axis("axis", from, len(shape)),
+		d.oneOf("", d.axis("end_axis", d.between(from, len(shape)-1), len(shape)))), x)
 }
 
 func (d *draw) argMax() {
@@ -308,10 +314,12 @@ func (d *draw) concatSlice() {
 		shape[axis] = extent{shape[axis][0] + int64(i), shape[axis][1] + int64(i)}
 		bottoms = append(bottoms, d.input(shape))
 	}
-	joined := d.layer("Concat", block("concat", d.oneOf(repeatedField("concat_dim", axis), d.axis("axis", axis, len(shape)))), bottoms...)
+	joined := d.layer("Concat", block("concat", d.oneOf(repeatedField("concat_dim", axis), d.axis("axis", axis, len(shape)))),
+		bottoms...)
 	tops := d.between(1, 3)
 	points := d.oneOf("", repeatedField("slice_point", []int{d.between(1, 2), d.between(3, 4)}[:tops-1]...))
-	d.layerWithTops("Slice", block("slice", d.oneOf(repeatedField("slice_dim", axis), d.axis("axis", axis, len(shape))), points), tops, joined)
+	d.layerWithTops("Slice", block("slice", d.oneOf(repeatedField("slice_dim", axis), d.axis("axis", axis, len(shape))), points),
+		tops, joined)
 }
 
 func (d *draw) reshape() {
@@ -364,13 +372,15 @@ func (d *draw) recurrent() {
 	for range states {
 		bottoms = append(bottoms, d.input([]extent{fixed(1), streams, fixed(units)}))
 	}
-	d.layerWithTops(kind, block("recurrent", repeatedField("num_output", units), repeatedField("expose_hidden", exposed)), 1+states, bottoms...)
+	d.layerWithTops(kind, block("recurrent", repeatedField("num_output", units), repeatedField("expose_hidden", exposed)),
+		1+states, bottoms...)
 }
 
 func (d *draw) indexing() {
 	shape := d.shape(d.between(1, 3))
 	shape[0] = extent{shape[0][0] + 1, shape[0][1] + 1}
-	d.layer("Embed", block("embed", repeatedField("num_output", d.between(1, 5)), "input_dim: 7 ", d.flag("bias_term")), d.input(shape))
+	d.layer("Embed", block("embed", repeatedField("num_output", d.between(1, 5)), "input_dim: 7 ", d.flag("bias_term")),
+		d.input(shape))
 	d.layer("BatchReindex", "", d.input(shape), d.bits(fixed(d.between(1, 5))))
 	units := d.between(1, 3)
 	d.layerWithTops("LSTMUnit", "", 2, d.input([]extent{fixed(1), shape[0], fixed(units)}),

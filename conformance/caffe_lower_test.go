@@ -66,18 +66,20 @@ var refusals = map[string]struct {
 	blockers []string
 	wayOut   formattest.Options
 }{
-	"caffe/cifar10-full-v1":      {[]string{`layer "pool2"`}, nil},
-	"caffe/darknet19":            {[]string{`layer "detection_out"`}, cutAt("conv23")},
-	"caffe/faceboxes":            {[]string{`layer "detection_out"`}, cutAt("mbox_loc", "mbox_conf_flatten")},
-	"caffe/faster-rcnn-zf":       {[]string{`layer "proposal"`}, usualProposals},
-	"caffe/rfcn-resnet18":        {[]string{`layer "proposal"`}, usualProposals},
-	"caffe/ssh-face":             {[]string{`layer "m1@ssh_proposal"`, `layer "m2@ssh_proposal"`, `layer "m3@ssh_proposal"`}, usualProposals},
+	"caffe/cifar10-full-v1": {[]string{`layer "pool2"`}, nil},
+	"caffe/darknet19":       {[]string{`layer "detection_out"`}, cutAt("conv23")},
+	"caffe/faceboxes":       {[]string{`layer "detection_out"`}, cutAt("mbox_loc", "mbox_conf_flatten")},
+	"caffe/faster-rcnn-zf":  {[]string{`layer "proposal"`}, usualProposals},
+	"caffe/rfcn-resnet18":   {[]string{`layer "proposal"`}, usualProposals},
+	"caffe/ssh-face": {[]string{`layer "m1@ssh_proposal"`, `layer "m2@ssh_proposal"`, `layer "m3@ssh_proposal"`},
+		usualProposals},
 	"caffe/yolov3":               {[]string{`layer "detection_out"`}, cutAt("layer83-yolo", "layer95-yolo", "layer106-conv")},
 	"caffe/yolov3-tiny":          {[]string{`layer "layer21-route"`}, nil},
 	"caffe/layer-reshape-slice":  {[]string{""}, withShapes(map[string][]int{"input": {1, 3, 4, 6}})},
 	"caffe/faster-rcnn-zf-train": {[]string{`layer "input-data"`, `layer "proposal"`, `layer "roi-data"`}, cutAt("rpn_bbox_pred")},
 	"caffe/lrcn-train-stages": {[]string{`layer "data"`, `layer "predict"`}, formattest.Options{
-		"stage": "unfactored", "input_shapes": map[string][]int{"data": {2, 3, 227, 227}, "input_sentence": {5, 2}, "cont_sentence": {5, 2}},
+		"stage": "unfactored", "input_shapes": map[string][]int{"data": {2, 3, 227, 227}, "input_sentence": {5, 2},
+			"cont_sentence": {5, 2}},
 	}},
 	"caffe/sphereface-train":   {[]string{`layer "fc6"`}, cutAt("fc5")},
 	"mycaffe/atari_noisy_dqn":  {[]string{`layer "ip1"`, `layer "logits"`}, nil},

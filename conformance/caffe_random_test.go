@@ -35,7 +35,7 @@ func TestRandomCaffeLayersMatchCaffe(t *testing.T) {
 			switch refusal, refused := errors.AsType[diag.List](problem); {
 			case errors.Is(problem, errBothReject):
 				aborted++
-			case refused && !slices.ContainsFunc(refusal, func(d diag.Diagnostic) bool { return d.Fails() && !slices.Contains(untranslated, d.Code) }):
+			case refused && !slices.ContainsFunc(refusal, blamesTheNet):
 				verdicts.refused(t, generator.name, refusal.Error())
 			case problem != nil:
 				verdicts.judged(t, generator.name, fmt.Errorf("%w\n%s", problem, d.text(0)))
@@ -50,8 +50,10 @@ func TestRandomCaffeLayersMatchCaffe(t *testing.T) {
 	}
 }
 
-// untranslated are the codes of what Caffe runs and is not translated.
-var untranslated = []string{"caffe.unsupported", "caffe.free-size"}
+// blamesTheNet tells a claim that Caffe would abort from an admission that there is no translation.
+func blamesTheNet(d diag.Diagnostic) bool {
+	return d.Fails() && d.Code != "caffe.unsupported" && d.Code != "caffe.free-size"
+}
 
 var errBothReject = errors.New("both Caffe and validation reject it")
 

@@ -25,7 +25,8 @@ func TestRecordedCaffeLayers(t *testing.T) {
 			}
 			if os.Getenv("UPDATE_RECORDINGS") != "" {
 				for _, file := range []string{"model.caffemodel", "inputs.npz", "outputs.npz"} {
-					noError(t, os.WriteFile(filepath.Join(committed, file), must(os.ReadFile(filepath.Join(fresh, file)))(t), 0o644))
+					noError(t, os.WriteFile(filepath.Join(committed, file), must(os.ReadFile(filepath.Join(fresh, file)))(t),
+						0o644))
 				}
 			}
 			model := filepath.Join(t.TempDir(), "model.onnx")

@@ -10,7 +10,6 @@ from typing import List
 
 import caffe  # noqa: F401  (loaded once, before any fork)
 import numpy as np
-
 from caffe_reference import run_caffe
 
 PYTHON_FAULT = 70

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-
 from caffe_reference import Message, encode_layer, input_shapes, make_inputs, output_names, parse, test_layers
 
 Array = np.ndarray

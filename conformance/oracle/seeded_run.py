@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-
 from onnx_reference import run, session
 
 

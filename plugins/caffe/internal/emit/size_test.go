@@ -16,7 +16,9 @@ func TestKnownAndFreeSizesAgree(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		small := func(name string) int64 { return rapid.Int64Range(1, 9).Draw(r, name) }
 		size, factor, term, divisor, limit := small("size"), small("factor"), small("term")-2, small("divisor"), small("limit")
-		reckon := func(s emit.Size) emit.Size { return s.Times(factor).Plus(term).Over(divisor).Min(emit.Fixed(limit)).Mul(s) }
+		reckon := func(s emit.Size) emit.Size {
+			return s.Times(factor).Plus(term).Over(divisor).Min(emit.Fixed(limit)).Mul(s)
+		}
 		want := min((size*factor+term)/divisor, limit) * size
 		if known := reckon(emit.Fixed(size)); !known.Is(want) {
 			r.Fatalf("reckoned now it is %v, want %d", known, want)

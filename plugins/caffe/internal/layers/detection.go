@@ -55,7 +55,8 @@ func (l *layer) countPriors(p net.Params, classes int64) emit.Size {
 	const maxClasses = 1 << 20
 	l.check(classes <= maxClasses, p, "num_classes", "num_classes must be at most %d", maxClasses)
 	shape := l.Shape(l.in[2])
-	l.fit(len(shape) >= 3 && !shape[1].Differs(emit.Fixed(2)) && shape[2].Divides(4), "the third bottom must be priors, [1, 2, 4 * boxes]")
+	l.fit(len(shape) >= 3 && !shape[1].Differs(emit.Fixed(2)) && shape[2].Divides(4),
+		"the third bottom must be priors, [1, 2, 4 * boxes]")
 	priors, offsets := shape[2].Over(4), 4*boxesPerPrior(p, classes)
 	for i, perPrior := range []int64{offsets, classes, 0, 2, offsets}[:len(l.in)] {
 		if perPrior == 0 {
@@ -91,7 +92,8 @@ func (l *layer) classScores(p net.Params, classes int64) *ir.Value {
 // candidateBoxes decodes the boxes and picks those at places, to give [images, labels, k, 4].
 func (l *layer) candidateBoxes(p net.Params, classes int64, labels []int64, places *ir.Value) *ir.Value {
 	sets := boxesPerPrior(p, classes)
-	both := l.Ops("Split", 2, l.Reshape(l.Slice(l.in[2], 0, 0, 1), emit.Fixed(2), emit.Rest, emit.Fixed(1), emit.Fixed(4)), emit.Axis(0))
+	priors := l.Reshape(l.Slice(l.in[2], 0, 0, 1), emit.Fixed(2), emit.Rest, emit.Fixed(1), emit.Fixed(4))
+	both := l.Ops("Split", 2, priors, emit.Axis(0))
 	boxes, variances := both[0], both[1]
 	stages := []*ir.Value{l.in[0]}
 	if len(l.in) == 5 {
@@ -113,7 +115,8 @@ func (l *layer) candidateBoxes(p net.Params, classes int64, labels []int64, plac
 	if sets == 1 {
 		return l.Op("GatherND", l.Op("Squeeze", boxes, []int64{2}), places, ir.IntAttr("batch_dims", 1))
 	}
-	return l.Op("GatherND", l.Op("Gather", l.Transpose(boxes, 0, 2, 1, 3), labels, emit.Axis(1)), places, ir.IntAttr("batch_dims", 2))
+	return l.Op("GatherND", l.Op("Gather", l.Transpose(boxes, 0, 2, 1, 3), labels, emit.Axis(1)), places,
+		ir.IntAttr("batch_dims", 2))
 }
 
 // halves cuts the last axis of boxes into their two corners, or into a centre and a size.
@@ -149,7 +152,8 @@ func (l *layer) survivors(p net.Params, boxes, scores *ir.Value, k emit.Size) *i
 		threshold = p.Float("confidence_threshold")
 	}
 	// Each class of each image is an item of its own, since each has its own boxes.
-	selected := l.Op("NonMaxSuppression", l.Reshape(boxes, emit.Rest, k, emit.Fixed(4)), l.Reshape(scores, emit.Rest, emit.Fixed(1), k),
+	selected := l.Op("NonMaxSuppression", l.Reshape(boxes, emit.Rest, k, emit.Fixed(4)),
+		l.Reshape(scores, emit.Rest, emit.Fixed(1), k),
 		k, []float32{min(p.Block("nms_param").Float("nms_threshold"), 1)}, []float32{threshold})
 	item, place := l.Op("Gather", selected, int64(0), emit.Axis(1)), l.Op("Gather", selected, int64(2), emit.Axis(1))
 	return l.ReshapeLike(l.marked(l.Reshape(scores, emit.Rest), l.Op("Add", l.Op("Mul", item, k), place)), scores)

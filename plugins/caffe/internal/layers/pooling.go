@@ -115,7 +115,8 @@ func (p poolingPlan) rounded() []any {
 func (l *layer) pooled(method string, x *ir.Value, plan poolingPlan, masked bool) []*ir.Value {
 	if plan.empty && (method != "MAX" || masked) {
 		l.needFixed(emit.Product(plan.sizes), "with a stride above the kernel, the height and width")
-		l.unsupported("round_mode: FLOOR leaves that window out", "the last window lies outside the bottom, where Caffe gives no number")
+		l.unsupported("round_mode: FLOOR leaves that window out",
+			"the last window lies outside the bottom, where Caffe gives no number")
 	}
 	switch {
 	case method == "AVE":

@@ -66,12 +66,14 @@ func boxList(corners []float32) *ir.Tensor {
 // around that in pixels. OpenCV's offset_h and offset_w repeat each box at several centres.
 func (l *layer) priorsOfCell(p net.Params) (offsets, corners []float32) {
 	xs, ys := p.Floats("offset_w"), p.Floats("offset_h")
-	l.check(len(xs) == len(ys) && (len(xs) == 0 || !p.Has("offset")), p, "offset_h", "give offset, or offset_h and offset_w in pairs")
+	l.check(len(xs) == len(ys) && (len(xs) == 0 || !p.Has("offset")), p, "offset_h",
+		"give offset, or offset_h and offset_w in pairs")
 	if len(xs) == 0 {
 		xs, ys = []float32{p.Float("offset")}, []float32{p.Float("offset")}
 	}
 	widths, heights := p.Floats("width"), p.Floats("height")
-	l.check(len(widths) == len(heights) && (len(widths) == 0) == p.Has("min_size"), p, "", "give min_size, or width and height in pairs")
+	l.check(len(widths) == len(heights) && (len(widths) == 0) == p.Has("min_size"), p, "",
+		"give min_size, or width and height in pairs")
 	if len(widths) == 0 {
 		widths, heights = l.priorSizes(p)
 	}
@@ -134,6 +136,7 @@ func (l *layer) variances(p net.Params) []float32 {
 	if len(variances) == 0 {
 		return []float32{0.1}
 	}
-	l.check((len(variances) == 1 || len(variances) == 4) && slices.Min(variances) > 0, p, "variance", "give one variance or four, above 0")
+	l.check((len(variances) == 1 || len(variances) == 4) && slices.Min(variances) > 0, p, "variance",
+		"give one variance or four, above 0")
 	return variances
 }

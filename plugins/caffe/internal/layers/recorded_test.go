@@ -37,7 +37,8 @@ func TestLayersGiveTheRecordedResults(t *testing.T) {
 		folder := filepath.Dir(path)
 		inputs := must(npz.ReadFile(filepath.Join(folder, "inputs.npz")))(t)
 		want := must(npz.ReadFile(filepath.Join(folder, "outputs.npz")))(t)
-		for shapes, options := range map[string]formattest.Options{"declared": nil, "free": {"input_shapes": freed(folder, inputs)}} {
+		variants := map[string]formattest.Options{"declared": nil, "free": {"input_shapes": freed(folder, inputs)}}
+		for shapes, options := range variants {
 			t.Run(strings.TrimPrefix(filepath.ToSlash(folder), "testdata/")+"/"+shapes, func(t *testing.T) {
 				h := formattest.New(t, caffe.Format)
 				m := h.Must(h.Lower(h.Must(h.Decode(path, nil)), options))
@@ -67,7 +68,8 @@ func freed(folder string, inputs map[string]*ir.Tensor) map[string][]any {
 	for name, input := range inputs {
 		for axis, size := range input.Dims {
 			var dim any = size
-			if axis == 0 && size > 1 || axis > 1 && len(input.Dims) == 4 && !slices.Contains(needFixedSizes, filepath.Base(folder)) {
+			spatial := axis > 1 && len(input.Dims) == 4 && !slices.Contains(needFixedSizes, filepath.Base(folder))
+			if spatial || axis == 0 && size > 1 {
 				dim = fmt.Sprintf("size%d", size)
 			}
 			shapes[name] = append(shapes[name], dim)

@@ -76,7 +76,8 @@ func (l *layer) recur(stateCount int, gates int64, step cell, output func(*ir.Va
 		first[i] = l.Op("Squeeze", state, []int64{0})
 	}
 	body := l.scanBody(stateCount, step, l.weight(width, units))
-	results := l.Ops("Scan", stateCount+1, first, sums, l.Unsqueeze(l.in[1], 2), ir.GraphAttr("body", body), ir.IntAttr("num_scan_inputs", 2))
+	results := l.Ops("Scan", stateCount+1, first, sums, l.Unsqueeze(l.in[1], 2), ir.GraphAttr("body", body),
+		ir.IntAttr("num_scan_inputs", 2))
 	y := results[stateCount]
 	if output != nil {
 		y = output(y, units)

@@ -11,7 +11,8 @@ import (
 // regions returns the second bottom as rows of image, x1, y1, x2, y2, and their number.
 func (l *layer) regions() (*ir.Value, emit.Size) {
 	shape := l.Shape(l.in[1])
-	l.fit(len(shape) >= 2 && !emit.Product(shape[1:]).Differs(emit.Fixed(5)), "the second bottom must have 5 values for each region")
+	l.fit(len(shape) >= 2 && !emit.Product(shape[1:]).Differs(emit.Fixed(5)),
+		"the second bottom must have 5 values for each region")
 	return l.matrix(l.in[1], 1), shape[0]
 }
 
@@ -21,7 +22,8 @@ func roiPooling(l *layer) {
 	h, w := l.positive(p, "pooled_h"), l.positive(p, "pooled_w")
 	l.check(p.Float("spatial_scale") > 0, p, "spatial_scale", "spatial_scale must be above 0")
 	rois, count := l.regions()
-	y := l.Op("MaxRoiPool", l.in[0], rois, ir.IntsAttr("pooled_shape", h, w), ir.FloatAttr("spatial_scale", p.Float("spatial_scale")))
+	y := l.Op("MaxRoiPool", l.in[0], rois, ir.IntsAttr("pooled_shape", h, w),
+		ir.FloatAttr("spatial_scale", p.Float("spatial_scale")))
 	l.top(y, count, c, emit.Fixed(h), emit.Fixed(w))
 }
 
@@ -71,7 +73,8 @@ func proposal(l *layer) {
 	perCell := int64(len(anchors) / 4)
 	l.fit(n.Is(1), "Proposal takes one image")
 	l.fit(!c.Differs(emit.Fixed(2*perCell)), "the first bottom must have 2 channels for each of the %d anchors", perCell)
-	l.same(l.Shape(l.in[1]), []emit.Size{n, emit.Fixed(4 * perCell), h, w}, "the second bottom must have 4 channels for each anchor")
+	l.same(l.Shape(l.in[1]), []emit.Size{n, emit.Fixed(4 * perCell), h, w},
+		"the second bottom must have 4 channels for each anchor")
 	l.fit(!emit.Product(l.Shape(l.in[2])).Below(3), "the third bottom must hold the image's height, width and scale")
 	byCell := func(x *ir.Value, shape ...emit.Size) *ir.Value {
 		return l.Reshape(l.Transpose(x, 0, 2, 3, 1), shape...)

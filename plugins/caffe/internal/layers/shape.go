@@ -38,7 +38,8 @@ func concat(l *layer) {
 		other := l.Shape(x)
 		l.fit(len(other) == len(shape), "the bottoms differ in their number of axes")
 		total := shape[axis].Add(other[axis])
-		shape = l.same(emit.With(shape, axis, total), emit.With(other, axis, total), "the bottoms may differ only along the joined axis")
+		shape = l.same(emit.With(shape, axis, total), emit.With(other, axis, total),
+			"the bottoms may differ only along the joined axis")
 	}
 	l.top(l.Concat(axis, l.in...), shape...)
 }
@@ -195,7 +196,8 @@ func crop(l *layer) {
 	l.fit(len(offsets) == len(shape)-axis, "there are %d offsets for %d axes", len(offsets), len(shape)-axis)
 	ends := l.tail(l.in[1], axis)
 	for i, offset := range offsets {
-		l.fit(!like[axis+i].Known() || !shape[axis+i].Below(like[axis+i].Size+offset), "axis %d is too short for offset %d", axis+i, offset)
+		l.fit(!like[axis+i].Known() || !shape[axis+i].Below(like[axis+i].Size+offset), "axis %d is too short for offset %d",
+			axis+i, offset)
 		ends[i] = ends[i].Plus(offset)
 	}
 	if last := len(shape) - 1; !l.Has("crop_param") && like[last].Known() && like[last].Below(shape[last].Size-1) {
@@ -245,7 +247,8 @@ func batchReindex(l *layer) {
 func filter(l *layer) {
 	l.need(len(l.Tops) == len(l.in)-1, "Filter needs a top for each bottom but the last")
 	selector := l.Shape(l.in[len(l.Tops)])
-	l.fit(len(selector) > 0 && !emit.Product(selector[1:]).Differs(emit.Fixed(1)), "the last bottom must have one value for each item")
+	l.fit(len(selector) > 0 && !emit.Product(selector[1:]).Differs(emit.Fixed(1)),
+		"the last bottom must have one value for each item")
 	kept := l.Cast(l.Reshape(l.in[len(l.Tops)], emit.Rest), ir.Bool)
 	for _, x := range l.in[:len(l.Tops)] {
 		shape := l.Shape(x)

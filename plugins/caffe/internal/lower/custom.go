@@ -39,7 +39,8 @@ func (w *walk) custom(s *step, target string, bottoms []*ir.Value) []*ir.Value {
 	}
 	tops, err := w.foreign(s, target, bottoms)
 	if err != nil {
-		s.faults = append(s.faults, diag.Errorf(codeCustom, "custom_layers maps it to %s: %v", filepath.Base(target), err).At(s.layer.Place()))
+		s.faults = append(s.faults, diag.Errorf(codeCustom, "custom_layers maps it to %s: %v", filepath.Base(target), err).
+			At(s.layer.Place()))
 	}
 	return tops
 }
@@ -51,7 +52,8 @@ func (w *walk) foreign(s *step, target string, inputs []*ir.Value) ([]*ir.Value,
 	case err != nil:
 		return nil, err
 	case body == nil && target != "keep":
-		return nil, fmt.Errorf("that is not a known type, an ONNX file or keep; %s", cmp.Or(diag.Suggest(target, layers.Types()), "see the table of layers"))
+		return nil, fmt.Errorf("that is not a known type, an ONNX file or keep; %s",
+			cmp.Or(diag.Suggest(target, layers.Types()), "see the table of layers"))
 	case s.broken || w.net.Store == nil:
 		return nil, nil
 	}

@@ -55,7 +55,8 @@ func TestCustomLayerKept(t *testing.T) {
 	m.hasSignature("x[1 2 3] -> y[? ? ?]")
 	says(t, m.remarks, "2 warning custom-layer taken to have 3 axes")
 	node := m.Graph.Outputs()[0].Producer().Input(0).Producer()
-	if node.Op != "Mine" || m.Opsets.Version(node.Domain) != 1 || node.Text("mine_param", "") != "{ n: 4 }" || node.Input(1).Const == nil {
+	if node.Op != "Mine" || m.Opsets.Version(node.Domain) != 1 || node.Text("mine_param", "") != "{ n: 4 }" ||
+		node.Input(1).Const == nil {
 		t.Errorf("the node is %v in %q, with %v", node, node.Domain, node.Attributes)
 	}
 	shaped := options{"custom_layers": options{"Mine": "keep"}, "input_shapes": options{"a": []int{1, 4}}}

@@ -25,7 +25,8 @@ func TestManualListsTheLayers(t *testing.T) {
 
 func TestManualListsTheOptions(t *testing.T) {
 	options := option.Of[lower.Options]()
-	for name, schema := range map[string]*option.Schema{"options": options, "preprocess": options.Properties["preprocess"].AnyOf[1]} {
+	for name, schema := range map[string]*option.Schema{"options": options,
+		"preprocess": options.Properties["preprocess"].AnyOf[1]} {
 		var table strings.Builder
 		table.WriteString("| Option | Meaning |\n|---|---|\n")
 		for _, o := range config.Describe(schema, "") {

@@ -39,9 +39,12 @@ func TestFaults(t *testing.T) {
 		},
 		"every blocker at once, past unknown layers": {
 			source: source{weights: weights{}, text: x + layer("Fancy", "x -> a") + dense("a -> b", 2) + layer("Tile", "b -> c") +
-				layer("Python", "c -> d", `python_param { layer: "Head" }`) + layer("Softmax", "x -> e", "softmax_param { axis: 2 }")},
-			validate: []string{"2 warning unknown-layer", "3 error missing-weights", "4 error parameter tiles", "5 warning unknown-layer Head", "6 error shape"},
-			lower:    []string{"2 error unknown-layer", "3 error missing-weights", "4 error parameter tiles", "5 error unknown-layer Head", "6 error shape"},
+				layer("Python", "c -> d", `python_param { layer: "Head" }`) +
+				layer("Softmax", "x -> e", "softmax_param { axis: 2 }")},
+			validate: []string{"2 warning unknown-layer", "3 error missing-weights", "4 error parameter tiles",
+				"5 warning unknown-layer Head", "6 error shape"},
+			lower: []string{"2 error unknown-layer", "3 error missing-weights", "4 error parameter tiles",
+				"5 error unknown-layer Head", "6 error shape"},
 		},
 		"shapes that do not fit, with no weights": {
 			source:   source{text: x + dense("x -> a", 4) + layer("Eltwise", "x a -> y")},
@@ -57,7 +60,8 @@ func TestFaults(t *testing.T) {
 				text:    x + dense("x -> a", 4) + dense("a -> y", 1),
 				weights: weights{"a": {tensor([]int64{3, 4})}, "y": {tensor([]int64{1, 4}), vector(1)}},
 			},
-			validate: []string{"2 error weights is [3 4], but the layer needs [4 3]", "3 error weights 2 blobs for it, but it takes 1"},
+			validate: []string{"2 error weights is [3 4], but the layer needs [4 3]",
+				"3 error weights 2 blobs for it, but it takes 1"},
 		},
 		"five blobs in BVLC's BatchNorm": {
 			source:   source{text: x + layer("BatchNorm", "x -> y"), weights: weights{"y": fiveBlobs}},
@@ -106,7 +110,8 @@ func TestFaults(t *testing.T) {
 			lower:    []string{`3 error other-phase include { stage: "deploy" }`},
 		},
 		"a misspelt field in a layer that is left out": {
-			source:   source{text: x + times("x -> y", 2) + layer("Accuracy", "y x -> a", "accuracy_param { topk: 5 fork_only: 1 }")},
+			source: source{text: x + times("x -> y", 2) +
+				layer("Accuracy", "y x -> a", "accuracy_param { topk: 5 fork_only: 1 }")},
 			validate: []string{"3 error unknown-field top_k", "3 warning unknown-field fork_only"},
 			lower:    []string{},
 		},

@@ -15,12 +15,15 @@ func TestBatchNormOfEachFlavour(t *testing.T) {
 		blobs   []*ir.Tensor
 		want    []float32
 	}{
-		"BVLC divides":             {net.BVLC, "eps: 0", []*ir.Tensor{mean, variance, vector(4)}, []float32{4.75, 4.75}},
-		"BVLC with a factor of 0":  {net.BVLC, "eps: 4", []*ir.Tensor{mean, variance, vector(0)}, []float32{5, 10}},
-		"NVCaffe does not divide":  {net.NVCaffe, "use_global_stats: false", []*ir.Tensor{mean, variance, vector(0)}, []float32{2, 2}},
-		"NVCaffe's scale and bias": {net.NVCaffe, "scale_bias: true", []*ir.Tensor{mean, variance, vector(7), scale, shift}, []float32{7, 9}},
-		"early NVCaffe's order":    {net.NVCaffe, "", []*ir.Tensor{scale, shift, mean, variance, vector(7)}, []float32{7, 9}},
-		"MyCaffe with a filler":    {net.MyCaffe, "bias_filler { }", []*ir.Tensor{mean, variance, vector(4, 4), scale, shift}, []float32{7, 9}},
+		"BVLC divides":            {net.BVLC, "eps: 0", []*ir.Tensor{mean, variance, vector(4)}, []float32{4.75, 4.75}},
+		"BVLC with a factor of 0": {net.BVLC, "eps: 4", []*ir.Tensor{mean, variance, vector(0)}, []float32{5, 10}},
+		"NVCaffe does not divide": {net.NVCaffe, "use_global_stats: false", []*ir.Tensor{mean, variance, vector(0)},
+			[]float32{2, 2}},
+		"NVCaffe's scale and bias": {net.NVCaffe, "scale_bias: true", []*ir.Tensor{mean, variance, vector(7), scale, shift},
+			[]float32{7, 9}},
+		"early NVCaffe's order": {net.NVCaffe, "", []*ir.Tensor{scale, shift, mean, variance, vector(7)}, []float32{7, 9}},
+		"MyCaffe with a filler": {net.MyCaffe, "bias_filler { }", []*ir.Tensor{mean, variance, vector(4, 4), scale, shift},
+			[]float32{7, 9}},
 		"MyCaffe's CAFFE engine": {
 			net.MyCaffe, "engine: CAFFE scale_bias: True eps: 0", []*ir.Tensor{mean, variance, vector(4, 1)}, []float32{4.75, 4.75},
 		},

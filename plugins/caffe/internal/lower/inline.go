@@ -72,7 +72,8 @@ func sameMeaning(n *ir.Node, opset int64) bool {
 		return own == target
 	}
 	foreign := func(a *ir.Attribute) bool { return target.Attribute(a.Name()) == nil }
-	return opset >= firstWithBroadcasting && !target.Deprecated && !n.Is(redefined...) && !slices.ContainsFunc(n.Attributes, foreign) &&
+	return opset >= firstWithBroadcasting && !target.Deprecated && !n.Is(redefined...) &&
+		!slices.ContainsFunc(n.Attributes, foreign) &&
 		len(n.Inputs()) >= target.MinInputs && len(n.Inputs()) <= target.MaxInputs
 }
 

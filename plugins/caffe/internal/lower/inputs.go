@@ -52,7 +52,8 @@ func (w *walk) addInput(name string, shape []ir.Dim, source *net.Layer, place di
 	w.inputs = append(w.inputs, b)
 	w.Scope = name
 	b.input = w.NewValue("input")
-	switch b.input.Type = (&ir.Type{Elem: ir.Float32, Shape: shape}); {
+	b.input.Type = &ir.Type{Elem: ir.Float32, Shape: shape}
+	switch {
 	case shape == nil:
 		s.faults = append(s.faults, diag.Unrunnablef(codeInput, "the net does not give the shape of its input %q", name).At(place).
 			WithHint(fmt.Sprintf("give it with the option input_shapes: {%q: [SIZE, ...]}", name)))
@@ -90,11 +91,13 @@ func (w *walk) noteFeeding(b *blob, l *net.Layer) {
 		return
 	}
 	if _, given := w.options.InputShapes[b.name]; !given && !b.input.Type.Shape[2].Known() {
-		b.step.faults = append(b.step.faults, diag.Warningf(codeInput, "the net does not give the height and width of %q, so they are free", b.name).
+		b.step.faults = append(b.step.faults, diag.Warningf(codeInput,
+			"the net does not give the height and width of %q, so they are free", b.name).
 			At(l.Place()).WithHint("feed the size that it was trained with, or fix it with the option input_shapes"))
 	}
 	if t := transformOf(l); t.changesValues() && !w.treats(b) {
-		b.step.faults = append(b.step.faults, diag.Warningf(codeInput, "the mean and scale that it applies to %q are not in the graph", b.name).
+		b.step.faults = append(b.step.faults, diag.Warningf(codeInput,
+			"the mean and scale that it applies to %q are not in the graph", b.name).
 			At(l.Place()).WithHint("apply them yourself, or set the option preprocess to true"))
 	}
 }
@@ -108,10 +111,14 @@ func (w *walk) fedShape(l *net.Layer, top int) []ir.Dim {
 		return dummyShape(l, top)
 	case l.Type == "MemoryData":
 		dims := []int64{p.Int("batch_size"), p.Int("channels"), p.Int("height"), p.Int("width")}
-		return placeholdersFreed(l.Tops[top], dims[:max(4-3*top, 1)])
+		if top > 0 { // the labels
+			dims = dims[:1]
+		}
+		return placeholdersFreed(l.Tops[top], dims)
 	case top == 1 && slices.Contains([]string{"Data", "ImageData", "WindowData"}, l.Type):
 		return []ir.Dim{batch}
-	case top == 0 && (l.Type == "Data" || l.Type == "WindowData" || l.Type == "AnnotatedData" || strings.HasPrefix(l.Type, "Image")):
+	case top == 0 && (l.Type == "Data" || l.Type == "WindowData" || l.Type == "AnnotatedData" ||
+		strings.HasPrefix(l.Type, "Image")):
 		return append([]ir.Dim{batch}, imageDims(l)...)
 	case w.convolved[l.Tops[top]]:
 		return []ir.Dim{batch, ir.Free(""), ir.Free(l.Tops[top] + "_height"), ir.Free(l.Tops[top] + "_width")}
@@ -127,7 +134,8 @@ func (w *walk) surveyInputs() {
 	w.convolved, w.realInputs = map[string]bool{}, w.net.Has("input")
 	for _, l := range slices.Backward(w.included) {
 		planar := l.Type == "Convolution" && len(l.Block("convolution_param").Ints("kernel_size")) <= 2
-		passesOn := slices.Contains(keepRank, l.Type) && slices.ContainsFunc(l.Tops, func(top string) bool { return w.convolved[top] })
+		passesOn := slices.Contains(keepRank, l.Type) && slices.ContainsFunc(l.Tops,
+			func(top string) bool { return w.convolved[top] })
 		if len(l.Bottoms) > 0 && (planar || passesOn) {
 			w.convolved[l.Bottoms[0]] = true
 		}

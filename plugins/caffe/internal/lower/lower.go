@@ -60,7 +60,8 @@ func Lower(c *sdk.Call, n *net.Net, options Options) *ir.Model {
 	}
 	// A caller that only asks whether the net would convert gets the weights as inputs.
 	if len(weightless) > 0 && !c.WeightsOptional() {
-		faults = append(faults, diag.Unrunnablef(layers.CodeNoWeights, "the net has no weights, and these layers need them: %s", list(weightless)).
+		faults = append(faults, diag.Unrunnablef(layers.CodeNoWeights, "the net has no weights, and these layers need them: %s",
+			list(weightless)).
 			WithHint("name the caffemodel with --weights"))
 	}
 	if c.Report(faults...); faults.Fails() {
@@ -143,7 +144,8 @@ func (w *walk) remarks() diag.List {
 		spare = append(spare, l.Name)
 	}
 	if len(spare) > 0 {
-		remarks = append(remarks, diag.Warningf(codeSpare, "the weights of layers that the net lacks are left out: %s", list(spare)))
+		remarks = append(remarks, diag.Warningf(codeSpare, "the weights of layers that the net lacks are left out: %s",
+			list(spare)))
 	}
 	for _, s := range w.steps {
 		if !s.needed && s.layer != nil {

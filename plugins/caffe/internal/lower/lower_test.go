@@ -25,8 +25,9 @@ func TestBlobsKeepTheirNames(t *testing.T) {
 			x + times("x -> a", 2) + times("a -> a", 3) + times("a -> y", 5),
 			"x[1 2] -> y[1 2]", values{"a": {6, -12}, "y": {30, -60}},
 		},
-		"an input that is written in place": {x + times("x -> x", 2) + times("x -> y", 3), "x[1 2] -> y[1 2]", values{"y": {6, -12}}},
-		"an input that ends as the output":  {x + times("x -> x", 2), "x[1 2] -> x_out[1 2]", values{"x_out": {2, -4}}},
+		"an input that is written in place": {x + times("x -> x", 2) +
+			times("x -> y", 3), "x[1 2] -> y[1 2]", values{"y": {6, -12}}},
+		"an input that ends as the output": {x + times("x -> x", 2), "x[1 2] -> x_out[1 2]", values{"x_out": {2, -4}}},
 		"outputs that are one value": {
 			x + layer("Split", "x -> a b") + layer("Dropout", "b -> b"),
 			"x[1 2] -> a[1 2] b[1 2]", values{"a": {1, -2}, "b": {1, -2}},
@@ -36,10 +37,12 @@ func TestBlobsKeepTheirNames(t *testing.T) {
 			"x[1 2] -> y[1 2]", values{"b": {6, -12}, "y": {30, -60}},
 		},
 		"a blob named as a value on the way": {
-			x + layer("Swish", "x -> a") + times("x -> a/Sigmoid", 2), "x[1 2] -> a[1 2] a/Sigmoid[1 2]", values{"a/Sigmoid": {2, -4}},
+			x + layer("Swish", "x -> a") + times("x -> a/Sigmoid", 2), "x[1 2] -> a[1 2] a/Sigmoid[1 2]",
+			values{"a/Sigmoid": {2, -4}},
 		},
 		"a blob that is written twice": {x + times("x -> y", 2) + times("x -> y", 3), "x[1 2] -> y[1 2]", values{"y": {3, -6}}},
-		"an input that nothing reads":  {x + input("idle", 3) + times("x -> y", 2), "x[1 2] idle[3] -> idle[3] y[1 2]", values{"y": {2, -4}}},
+		"an input that nothing reads": {x + input("idle", 3) +
+			times("x -> y", 2), "x[1 2] idle[3] -> idle[3] y[1 2]", values{"y": {2, -4}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := source{text: c.text}.lower(t, nil)
@@ -75,7 +78,8 @@ func TestWeightsStayWhereTheyAre(t *testing.T) {
 		return &ir.Tensor{Elem: ir.Float32, Dims: dims, Ref: &ir.Ref{Path: path, Length: 4 << 10}}
 	}
 	m := source{
-		text:    input("x", 1, 1024, 1, 1) + layer("Scale", "x -> scaled") + layer("PReLU", "scaled -> bent") + dense("bent -> y", 1),
+		text: input("x", 1, 1024, 1, 1) + layer("Scale", "x -> scaled") + layer("PReLU", "scaled -> bent") +
+			dense("bent -> y", 1),
 		weights: weights{"scaled": {onDisk(1024)}, "bent": {onDisk(1, 1, 1, 1024)}, "y": {onDisk(1, 1, 1, 1024)}},
 	}.lower(t, nil)
 	var got []string
@@ -160,7 +164,7 @@ func lowersSoundly(t *testing.T, text string) {
 	}
 	h, m := formattest.New(t, caffe.Format), net.New(tree, net.BVLC).Model()
 	h.WeightsOptional = true
-	h.Validate(m, "", nil)
+	_ = h.Validate(m, "", nil) // only a panic is a fault
 	if m, _ = h.Lower(m, nil); m != nil {
 		if faults := ops.Check(m, h.Store); faults.Fails() {
 			t.Errorf("%v\n%s", faults, text)
@@ -175,8 +179,10 @@ func BenchmarkLower(b *testing.B) {
 	for i := range 100 {
 		next := fmt.Sprint("b", i+1)
 		inPlace := next + " -> " + next
-		text.WriteString(layer("Convolution", fmt.Sprintf("b%d -> %s", i, next), "convolution_param { num_output: 64 kernel_size: 1 }") +
-			layer("BatchNorm", inPlace, `name: "bn`+next+`"`) + layer("Scale", inPlace, `name: "scale`+next+`"`) + layer("ReLU", inPlace, `name: ""`))
+		text.WriteString(layer("Convolution", fmt.Sprintf("b%d -> %s", i, next),
+			"convolution_param { num_output: 64 kernel_size: 1 }") +
+			layer("BatchNorm", inPlace, `name: "bn`+next+`"`) + layer("Scale", inPlace, `name: "scale`+next+`"`) +
+			layer("ReLU", inPlace, `name: ""`))
 		w[next], w["bn"+next], w["scale"+next] = []*ir.Tensor{tensor([]int64{64, 64, 1, 1}), channels},
 			[]*ir.Tensor{channels, channels, vector(2)}, []*ir.Tensor{channels}
 	}

@@ -19,8 +19,8 @@ func (w *walk) outputs() []*blob {
 	for _, b := range w.written {
 		ofLabels := b.step.fed && !b.step.learned && !b.step.broken
 		switch {
-		case w.blobs[b.name] != b || b.read || b.loss && !b.predicted:
-		case b.input != nil && (b.step.fed || b.silenced || b.scored > 0):
+		case w.blobs[b.name] != b || b.read || b.loss && !b.predicted: // it is not an end of the net
+		case b.input != nil && (b.step.fed || b.silenced || b.scored > 0): // a label
 		case b.loss:
 			results = append(results, b)
 		case b.silenced:
@@ -99,7 +99,8 @@ func (w *walk) name(outputs []*blob) {
 		if claim(v, b.name); v.Name() != b.name {
 			v.SetName(w.Graph.NewValue(cmp.Or(b.name, "net") + "_out").Name())
 			named[v] = true
-			w.notes = append(w.notes, diag.Warningf(codeOutput, "the output %q is named %q, as ONNX cannot give it that name too", b.name, v.Name()))
+			w.notes = append(w.notes, diag.Warningf(codeOutput,
+				"the output %q is named %q, as ONNX cannot give it that name too", b.name, v.Name()))
 		}
 		w.Graph.AddOutput(v)
 	}

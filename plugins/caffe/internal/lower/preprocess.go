@@ -47,7 +47,8 @@ func (w *walk) preprocessed(b *blob, source *net.Layer) *ir.Value {
 		w.faults = append(w.faults, diag.Errorf(codePreprocess, "preprocess, for the input %q: %v", b.name, err))
 		return x
 	}
-	w.notes = append(w.notes, diag.Infof(codePreprocess, "the input %q now takes raw values, and the graph %s", b.name, strings.Join(steps, ", then ")))
+	w.notes = append(w.notes, diag.Infof(codePreprocess, "the input %q now takes raw values, and the graph %s", b.name,
+		strings.Join(steps, ", then ")))
 	y.Type = x.Type
 	return y
 }
@@ -75,7 +76,8 @@ func (w *walk) checkPreprocess() {
 		}
 	}
 	if p.on && len(p.Inputs) == 0 && w.image == nil {
-		w.faults = append(w.faults, diag.Errorf(codePreprocess, "preprocess finds no input that is an image").WithHint("name one in its inputs"))
+		w.faults = append(w.faults, diag.Errorf(codePreprocess, "preprocess finds no input that is an image").
+			WithHint("name one in its inputs"))
 	}
 }
 

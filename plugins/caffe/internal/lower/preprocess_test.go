@@ -58,7 +58,10 @@ func TestPreprocess(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := pixelNet(c.transform).lower(t, options{"preprocess": c.preprocess})
 			m.gives(values{"x": {10, 20, 30}}, values{"y": c.want})
-			logged := slices.ContainsFunc(m.remarks, func(d diag.Diagnostic) bool { return strings.Contains(d.Message, `"x" now takes raw values`) })
+			logged := slices.ContainsFunc(m.remarks, func(d diag.Diagnostic) bool {
+				return strings.Contains(d.Message,
+					`"x" now takes raw values`)
+			})
 			if c.preprocess == false {
 				says(t, m.remarks, "1 warning input option preprocess")
 			} else if !logged {
@@ -97,7 +100,8 @@ func TestPreprocessFindsTheNetsMeanOnlyBesideIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	for folder, want := range map[string][]string{filepath.Dir(mean): nil, t.TempDir(): {"0 error preprocess mean.binaryproto"}} {
-		request := &pluginpb.Request{Path: filepath.Join(folder, "net.prototxt"), Model: wire, Options: []byte(`{"preprocess": true}`)}
+		request := &pluginpb.Request{Path: filepath.Join(folder, "net.prototxt"), Model: wire,
+			Options: []byte(`{"preprocess": true}`)}
 		says(t, diag.FromProto(caffe.Format.Invoke(t.Context(), pluginpb.Lower, request, nil).GetDiagnostics()), want...)
 	}
 }

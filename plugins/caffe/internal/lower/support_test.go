@@ -85,7 +85,8 @@ func times(wiring string, factor float32, fields ...string) string {
 }
 
 func dense(wiring string, outputs int, fields ...string) string {
-	return layer("InnerProduct", wiring, append(fields, fmt.Sprintf("inner_product_param { num_output: %d bias_term: false }", outputs))...)
+	return layer("InnerProduct", wiring, append(fields, fmt.Sprintf("inner_product_param { num_output: %d bias_term: false }",
+		outputs))...)
 }
 
 func tensor(dims []int64, elements ...float32) *ir.Tensor {
@@ -114,7 +115,7 @@ func (s source) lowerWith(h *formattest.Harness, t *testing.T, o options) lowere
 		t.Fatal(faults)
 	}
 	m, remarks := h.Lower(s.model(t), o)
-	if faults := append(remarks, ops.Check(h.Must(m, remarks), h.Store)...); faults.Fails() {
+	if faults := ops.Check(h.Must(m, remarks), h.Store); faults.Fails() {
 		t.Fatal(faults)
 	}
 	return lowered{m, remarks, h, t}

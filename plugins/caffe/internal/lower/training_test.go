@@ -25,11 +25,14 @@ func TestInputsAndOutputsOfTrainingNets(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"MemoryData": {memory + dense("x -> y", 4), "x[2 1 1 3] -> y[2 4]"},
 		"a loss leaves its prediction": {
-			memory + dense("x -> y", 4) + layer("Flatten", "x -> target") + layer("EuclideanLoss", "y target -> loss"), "x[2 1 1 3] -> y[2 4]",
+			memory + dense("x -> y", 4) + layer("Flatten", "x -> target") +
+				layer("EuclideanLoss", "y target -> loss"), "x[2 1 1 3] -> y[2 4]",
 		},
-		"a declared label is not fed": {x + input("label", 2) + dense("x -> y", 4) + layer("HingeLoss", "y label -> loss"), "x[2 3] -> y[2 4]"},
+		"a declared label is not fed": {x + input("label", 2) + dense("x -> y", 4) +
+			layer("HingeLoss", "y label -> loss"), "x[2 3] -> y[2 4]"},
 		"what reads a loss goes too": {
-			x + dense("x -> y", 4) + layer("SoftmaxWithLoss", "y x -> a") + layer("FocalLoss", "y x -> b") + layer("Eltwise", "a b -> total"),
+			x + dense("x -> y", 4) + layer("SoftmaxWithLoss", "y x -> a") + layer("FocalLoss", "y x -> b") +
+				layer("Eltwise", "a b -> total"),
 			"x[2 3] -> a[2 4]",
 		},
 		"a snapshot's splits": {
@@ -37,14 +40,17 @@ func TestInputsAndOutputsOfTrainingNets(t *testing.T) {
 				layer("Accuracy", "y0 l0 -> accuracy") + layer("SoftmaxWithLoss", "y1 l1 -> loss prob"),
 			"x[2 1 1 3] -> prob[2 4]",
 		},
-		"loss_weight drops nothing":      {x + dense("x -> y", 4) + layer("Reduction", "y -> sum", "loss_weight: 1"), "x[2 3] -> sum[]"},
-		"Silence hides":                  {x + dense("x -> y", 4) + times("x -> a", 2) + layer("Silence", "a ->"), "x[2 3] -> y[2 4]"},
+		"loss_weight drops nothing": {x + dense("x -> y", 4) +
+			layer("Reduction", "y -> sum", "loss_weight: 1"), "x[2 3] -> sum[]"},
+		"Silence hides": {x + dense("x -> y", 4) + times("x -> a", 2) +
+			layer("Silence", "a ->"), "x[2 3] -> y[2 4]"},
 		"Silence shows, if nothing else": {x + dense("x -> y", 4) + layer("Silence", "y ->"), "x[2 3] -> y[2 4]"},
 		"a data layer of the other phase": {
 			layer("ImageData", "-> x label", "include { phase: TRAIN } image_data_param { new_height: 1 new_width: 3 is_color: false }") + dense("x -> y", 4),
 			"x[N 1 1 3] -> y[N 4]",
 		},
-		"DummyData alone is an input": {layer("DummyData", "-> x", "dummy_data_param { shape { dim: [2, 3] } }") + dense("x -> y", 4), "x[2 3] -> y[2 4]"},
+		"DummyData alone is an input": {layer("DummyData", "-> x", "dummy_data_param { shape { dim: [2, 3] } }") +
+			dense("x -> y", 4), "x[2 3] -> y[2 4]"},
 	} {
 		t.Run(name, func(t *testing.T) { source{text: c.text, weights: w}.lower(t, nil).hasSignature(c.want) })
 	}
@@ -52,14 +58,16 @@ func TestInputsAndOutputsOfTrainingNets(t *testing.T) {
 
 func TestDataThatIsConvolvedIsAnImage(t *testing.T) {
 	text := layer("HDF5Data", "-> x label") + layer("Split", "x -> a b") +
-		layer("Convolution", "a -> y", "convolution_param { num_output: 2 kernel_size: 1 bias_term: false }") + layer("EuclideanLoss", "y b -> loss")
+		layer("Convolution", "a -> y", "convolution_param { num_output: 2 kernel_size: 1 bias_term: false }") +
+		layer("EuclideanLoss", "y b -> loss")
 	source{text: text, weights: weights{"y": {tensor([]int64{2, 3, 1, 1})}}}.lower(t, nil).
 		hasSignature("x[N 3 x_height x_width] -> y[N 2 x_height x_width]")
 }
 
 func TestDummyDataBesideAnInputIsAConstant(t *testing.T) {
 	dummy := layer("DummyData", "-> c", "dummy_data_param { shape { dim: [1, 2] } data_filler { value: 3 } }")
-	source{text: input("x", 1, 2) + dummy + layer("Eltwise", "x c -> y")}.lower(t, nil).gives(values{"x": {1, 2}}, values{"y": {4, 5}})
+	source{text: input("x", 1, 2) + dummy + layer("Eltwise", "x c -> y")}.lower(t, nil).gives(values{"x": {1, 2}},
+		values{"y": {4, 5}})
 }
 
 func TestRulesPickLayers(t *testing.T) {
@@ -75,7 +83,8 @@ func TestRulesPickLayers(t *testing.T) {
 		text += times("y -> y", prime, rule)
 	}
 	for want, o := range map[float32]options{
-		3: nil, 2: {"phase": "TRAIN"}, 3 * 5: {"stage": "a", "level": 1}, 3 * 5 * 7: {"stage": []string{"a", "b"}}, 3 * 7 * 11: {"level": 2},
+		3: nil, 2: {"phase": "TRAIN"}, 3 * 5: {"stage": "a", "level": 1}, 3 * 5 * 7: {"stage": []string{"a", "b"}},
+		3 * 7 * 11: {"level": 2},
 	} {
 		source{text: text}.lower(t, o).gives(values{"x": {1}}, values{"y": {want}})
 	}

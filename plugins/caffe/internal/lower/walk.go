@@ -2,7 +2,6 @@ package lower
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
-
-// maxSuggestions bounds the searches for near names, each of which reads every name.
-const maxSuggestions = 100
 
 // walk goes through a net's layers in order.
 type walk struct {
@@ -53,25 +49,6 @@ type step struct {
 
 	needed bool // by an output
 }
-
-// blob is one write of a Caffe blob.
-type blob struct {
-	name  string
-	value *ir.Value // nil if the step is broken
-	step  *step
-	// Blobs that view the same memory see each other's writes in place.
-	memory *memory
-	seen   *blob // the last such write that value reflects
-
-	input     *ir.Value // what the user feeds, if the blob is an input
-	loss      bool      // it holds a loss or an accuracy in Caffe, so what reads it is dropped
-	predicted bool      // its value is the probabilities that the loss is reckoned from
-	read      bool      // by a layer that stays
-	silenced  bool
-	scored    int // the lowest place, from 1, that it has among the bottoms of a dropped layer
-}
-
-type memory struct{ last *blob }
 
 func newWalk(c *sdk.Call, n *net.Net, options Options, store *ir.Store) *walk {
 	m := &ir.Model{IRVersion: emit.IRVersion, Producer: "pipeline", Graph: ir.NewGraph(cmp.Or(n.Text("name"), "net"))}
@@ -195,80 +172,6 @@ func (w *walk) compute(l *net.Layer, translate func(s *step, bottoms []*ir.Value
 	}
 }
 
-// views reports whether, in Caffe, a top shares its bottom's memory.
-func views(l *net.Layer, bottoms []*ir.Value, top *ir.Value) bool {
-	kind := layers.Find(l.Type)
-	return kind != nil && kind.Trait == layers.Viewing && len(bottoms) == 1 && (top == bottoms[0] || top.Producer().Is("Reshape", "Flatten"))
-}
-
-// refresh lets a blob see what was written in place to its memory under another name.
-func (w *walk) refresh(b *blob) {
-	if last := b.memory.last; last != b.seen {
-		stale := b.value
-		b.value, b.step, b.seen = w.ReshapeLike(last.value, stale), last.step, last
-		b.value.Type = stale.Type
-	}
-}
-
-func (w *walk) write(s *step, name string, value *ir.Value, inPlace bool) *blob {
-	if w.blobs[name] != nil && !inPlace && s.layer != nil {
-		s.faults = append(s.faults, diag.Warningf(codeRewritten, "%q was written before, which BVLC Caffe refuses; later layers read this one", name).
-			At(s.layer.FieldPlace("top")))
-	}
-	b := &blob{name: name, value: value, step: s, memory: &memory{}}
-	w.blobs[name], w.written = b, append(w.written, b)
-	return b
-}
-
-// bottoms finds a step's blobs. One that is missing is reported once, and is broken.
-func (w *walk) bottoms(s *step, names []string) []*blob {
-	bottoms := make([]*blob, len(names))
-	for i, name := range names {
-		if w.blobs[name] == nil {
-			w.supply(s.layer, i, name)
-		}
-		bottoms[i] = w.blobs[name]
-	}
-	return bottoms
-}
-
-func (w *walk) supply(reader *net.Layer, index int, name string) {
-	place := reader.PlaceOf(slices.Collect(reader.Tree.All("bottom"))[index])
-	fault := diag.Unrunnablef(CodeMissingBottom, "no earlier layer gives the bottom %q", name).At(place)
-	switch other := w.elsewhere[name]; {
-	case other != nil && roleOf(other) == feeds: // a net that is only for training still has inputs
-		w.feed(other)
-		return
-	case other != nil && roleOf(other) == declares:
-		w.declare(other.Inputs(), other)
-		return
-	case w.options.InputShapes[name] != nil:
-		w.declare([]net.Input{{Name: name, Place: place}}, nil)
-		return
-	case other != nil:
-		fault.Code, fault.Hint = codeOtherState, fmt.Sprintf("%v does, but has %s; set the option phase, stage or level", other, rules(other))
-	default:
-		fault.Hint = cmp.Or(w.suggestBlob(name), "if it is an input, give its shape with the option input_shapes")
-	}
-	w.write(w.newStep(nil, diag.List{fault}), name, nil, false).step.broken = true
-	w.blobs[name].read = true
-}
-
-func (w *walk) suggestBlob(name string) string {
-	if w.suggestions++; w.suggestions > maxSuggestions {
-		return ""
-	}
-	return diag.Suggest(name, names(w.written))
-}
-
-func names(blobs []*blob) []string {
-	names := make([]string, len(blobs))
-	for i, b := range blobs {
-		names[i] = b.name
-	}
-	return names
-}
-
 // known translates a layer of the table.
 func (w *walk) known(s *step, kind *layers.Kind, l *net.Layer, bottoms []*ir.Value) []*ir.Value {
 	fields := l.Check()
@@ -289,55 +192,4 @@ func (w *walk) known(s *step, kind *layers.Kind, l *net.Layer, bottoms []*ir.Val
 	tops, faults := kind.Lower(w.net, l, bottoms)
 	s.faults = append(s.faults, faults...)
 	return tops
-}
-
-// drop leaves out a loss or an accuracy. What it scored may become an output.
-func (w *walk) drop(l *net.Layer) {
-	s := w.newStep(l, bystanderFaults(l))
-	w.score(s, l.Bottoms, 0)
-	s.broken = true
-	for _, name := range l.Tops {
-		w.write(s, name, nil, true).loss = true
-	}
-}
-
-func (w *walk) score(s *step, bottoms []string, from int) {
-	for i, b := range w.bottoms(s, bottoms) {
-		if i >= from && (b.scored == 0 || i+1 < b.scored) {
-			b.scored = i + 1
-		}
-	}
-}
-
-// predict turns a SoftmaxWithLoss into a Softmax of its first bottom. A second top is those
-// probabilities in Caffe too; otherwise they take the name of the loss.
-func (w *walk) predict(l *net.Layer) {
-	if len(l.Bottoms) == 0 {
-		w.drop(l)
-		return
-	}
-	softmax := *l
-	softmax.Type, softmax.Bottoms, softmax.Blobs = "Softmax", l.Bottoms[:1], nil
-	softmax.Tops = []string{cmp.Or(l.Name, "prob")}
-	if len(l.Tops) > 0 {
-		softmax.Tops = l.Tops[len(l.Tops)-1:]
-	}
-	w.score(&step{layer: l}, l.Bottoms, 1)
-	var kept bool
-	w.compute(&softmax, func(s *step, bottoms []*ir.Value) (tops []*ir.Value) {
-		var faults diag.List
-		if kept = true; !s.broken {
-			tops, faults = layers.Find("Softmax").Lower(w.net, &softmax, bottoms)
-		}
-		s.faults = slices.Concat(s.faults, bystanderFaults(l), faults,
-			diag.List{diag.Infof(codeOutput, "it becomes a Softmax, so %q holds probabilities", softmax.Tops[0]).At(l.Place())})
-		return tops
-	})
-	switch len(l.Tops) {
-	case 0:
-	case 1:
-		w.blobs[l.Tops[0]].loss, w.blobs[l.Tops[0]].predicted = true, kept
-	default:
-		w.write(&step{broken: true}, l.Tops[0], nil, true).loss = true
-	}
 }
