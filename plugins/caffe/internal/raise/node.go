@@ -15,12 +15,12 @@ import (
 
 // blob is the result of a layer. Each is written once; finish.go lets layers share them.
 type blob struct {
-	dims      []int64
-	layer     *layer
-	name      string // of the value that it holds, if any
-	pinned    bool   // it is an input or an output, so the name is final
-	shapeless bool   // a refusal upstream left its shape unknown
-	uses      int
+	dims   []int64
+	layer  *layer
+	name   string // of the value that it holds, if any
+	pinned bool   // it is an input or an output, so the name is final
+	unfit  bool   // after a refusal upstream, it is nothing that a blob could hold
+	uses   int
 }
 
 // layer is a layer that may be written, or the placeholder of a node that was refused.
@@ -91,7 +91,7 @@ func (n *node) cutHint() string {
 
 // checkShapes refuses a node whose results no blob can hold.
 func (n *node) checkShapes() {
-	if slices.ContainsFunc(n.Inputs(), func(v *ir.Value) bool { return n.blobs[v] != nil && n.blobs[v].shapeless }) {
+	if slices.ContainsFunc(n.Inputs(), func(v *ir.Value) bool { return n.blobs[v] != nil && n.blobs[v].unfit }) {
 		panic(refusal{}) // the cause has been reported
 	}
 	for i, v := range n.Outputs() {

@@ -78,11 +78,11 @@ func (r *raiser) addInputs() (faults diag.List) {
 			continue
 		}
 		dims, fixed := v.Type.Dims()
-		b := &blob{dims: dims, name: v.Name(), pinned: true, shapeless: !fixed}
+		b := &blob{dims: dims, name: v.Name(), pinned: true, unfit: !fixed}
 		b.layer = &layer{name: v.Name(), kind: "Input", tops: []*blob{b}, fields: param("input", shape(dims...))}
 		r.layers, r.blobs[v] = append(r.layers, b.layer), b
 		if fault, ok := inputFault(v); !ok {
-			faults, b.shapeless = append(faults, fault.About(fmt.Sprintf("input %q", v.Name()))), true
+			faults, b.unfit = append(faults, fault.About(fmt.Sprintf("input %q", v.Name()))), true
 		}
 	}
 	return faults
@@ -127,7 +127,8 @@ func (r *raiser) translate(source *ir.Node) {
 	first := len(r.layers)
 	fault := n.attempt(func() {
 		rule := operators[n.Op]
-		n.need(rule != nil && ir.CanonicalDomain(n.Domain) == "", "Caffe has no layer for this operator")
+		n.need(ir.CanonicalDomain(n.Domain) == "", "Caffe has no layer for this operator of the domain %q", n.Domain)
+		n.need(rule != nil, "Caffe has no layer for this operator")
 		n.checkShapes()
 		rule(n)
 		for _, v := range n.Outputs() {
@@ -149,8 +150,9 @@ func (r *raiser) translate(source *ir.Node) {
 	}
 	for _, v := range n.Outputs() {
 		if v != nil {
-			dims, fixed := r.known.Of(v).Type.Dims()
-			r.blobs[v] = &blob{dims: dims, layer: placeholder, shapeless: !fixed || !fitsBlob(dims)}
+			t := r.known.Of(v).Type
+			dims, fixed := t.Dims()
+			r.blobs[v] = &blob{dims: dims, layer: placeholder, unfit: !fixed || !fitsBlob(dims) || t.Elem != ir.Float32}
 		}
 	}
 	r.layers = append(r.layers[:first], placeholder)

@@ -39,12 +39,20 @@ func resize(n *node) {
 	x, dims, mode := n.in(0), n.outDims(), n.Text("mode", "nearest")
 	n.need(slices.Contains([]string{"nearest", "linear", "bilinear"}, mode), "Caffe resizes only by nearest or linear, not %s", mode)
 	n.need(n.Int("antialias", 0) == 0, "Caffe resizes without antialiasing")
+	scalings, err := ops.Scalings(n.facts())
+	n.must(err)
+	corners := n.Text("coordinate_transformation_mode", "") == "align_corners"
+	for axis, s := range scalings {
+		if exact := s.Scale * float64(x.dims[axis]); corners && math.Abs(exact-float64(s.Output.Size)) > 1e-6*exact {
+			n.refuse("export it with sizes in place of scales", "runtimes differ on align_corners for the fractional size %.4g", exact)
+		}
+	}
 	planar := len(dims) == 4 && slices.Equal(dims[:2], x.dims[:2])
-	if mode != "nearest" && planar && n.Text("coordinate_transformation_mode", "") == "align_corners" && n.can("Interp") {
+	if mode != "nearest" && planar && corners && n.can("Interp") {
 		n.give(n.add("Interp", dims, param("interp", prototxt.NewInt("height", dims[2]), prototxt.NewInt("width", dims[3])), x))
 		return
 	}
-	sources := n.sources(x, mode == "nearest")
+	sources := n.sources(x, scalings, mode == "nearest")
 	if planar && repeatsEach(sources[0], dims[0]) && repeatsEach(sources[1], dims[1]) &&
 		repeatsEach(sources[2], x.dims[2]) && repeatsEach(sources[3], x.dims[3]) {
 		x = n.enlarge(x, dims)
@@ -61,9 +69,7 @@ func resize(n *node) {
 }
 
 // sources returns, for each axis, where in the input each place of the output lies.
-func (n *node) sources(x *blob, nearest bool) [][]float32 {
-	scalings, err := ops.Scalings(n.facts())
-	n.must(err)
+func (n *node) sources(x *blob, scalings []ops.Scaling, nearest bool) [][]float32 {
 	transformation := n.Text("coordinate_transformation_mode", "half_pixel")
 	locate, round := coordinates[transformation], roundings[n.Text("nearest_mode", "round_prefer_floor")]
 	n.need(locate != nil && round != nil, "Caffe cannot resize with %s", transformation)
