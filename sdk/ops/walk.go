@@ -54,7 +54,7 @@ func walkModel(m *ir.Model, store *ir.Store, mode mode) *walker {
 	if m.Graph == nil {
 		return w
 	}
-	w.values = make(map[*ir.Value]Info, m.Graph.Len()+len(m.Graph.Initializers()))
+	w.values = make(map[*ir.Value]Info, m.Graph.Len())
 	// The table holds what is true of a function's values in every call.
 	for _, f := range m.Functions {
 		body := walker{inference: shared, opsets: f.Opsets, values: w.values, within: fmt.Sprintf(" in function %q", f.Name)}
@@ -71,8 +71,10 @@ func (w *walker) of(v *ir.Value) Info {
 	info, ok := w.values[v]
 	switch {
 	case isConstant(v) && info.Const != v.Const:
-		info = w.constant(v.Const)
-		w.values[v] = info
+		// Most weights are read once, and a smaller table is much of the speed on a large graph.
+		if info = w.constant(v.Const); len(v.Uses()) > 1 {
+			w.values[v] = info
+		}
 	case !ok && v.Sparse != nil && v.Sparse.Values != nil:
 		info.Type = ir.TensorType(v.Sparse.Values.Elem, v.Sparse.Dims...)
 	}
