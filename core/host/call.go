@@ -56,9 +56,15 @@ func (p *process) call(
 	if lost && !p.goneWithin(p.patience.grace) {
 		p.kill("its connection broke")
 	}
+	stray := p.child.stdout.stray()
+	if stray != "" {
+		p.kill("it printed to standard output")
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case stray != "" && !lost:
+		return nil, crash{p.fault(codeOutput, "printed %.200q to standard output during %s", stray, method).WithHint(outputHint)}
 	case err == nil:
 		return result, nil
 	case c.hung.Load():

@@ -138,14 +138,15 @@ func TestCancellationKillsACallThatGoesOn(t *testing.T) {
 	}
 }
 
-func TestPrintingAfterTheHandshakeIsAWarning(t *testing.T) {
+func TestPrintingAfterTheHandshakeFailsOneCall(t *testing.T) {
 	f := newFixture(t)
-	if f.act("print") != "printed" {
-		t.Error("the call failed")
-	}
-	f.Close()
-	if log := f.logged.String(); strings.Count(log, `printed "hello" to standard output`) != 1 {
-		t.Errorf("the log is:\n%s", log)
+	p, _ := f.Find(t.Context(), named("actor"))
+	for verb, want := range map[string]string{"print": `"hello"`, "mutter": `"no line end"`} {
+		_, err := act(t.Context(), p, verb)
+		if !errors.Is(err, ErrCrashed) || !strings.Contains(err.Error(), "printed "+want+" to standard output during decode") {
+			t.Errorf("%s: %v", verb, err)
+		}
+		f.act("pid")
 	}
 }
 

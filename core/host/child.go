@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -15,28 +14,23 @@ import (
 	"time"
 )
 
-const (
-	// maxLine is above the longest handshake, which holds a certificate.
-	maxLine = 4 << 10
-	// drainTime bounds the wait for output that a process which left the plugin's group holds open.
-	drainTime = 200 * time.Millisecond
-)
+// drainTime bounds the wait for output that a process which left the plugin's group holds open.
+const drainTime = 200 * time.Millisecond
 
 // child is a plugin's operating system process. It is go-plugin's runner.Runner, in place of the
 // usual one, which shares the host's standard input and process group and may never return from a kill.
 type child struct {
-	cmd      *exec.Cmd
-	stderr   io.Writer
-	onOutput func(line string) // gets the first line of standard output after the handshake
+	cmd    *exec.Cmd
+	stderr io.Writer
+	stdout *output
 
-	lifeline  *os.File      // the plugin's standard input; it exits when this closes
-	firstLine func() string // waits for the handshake
-	keep      func() bool   // lifts spawn's time limit, and is false if it has passed
-	exited    chan struct{} // closed when the process is gone and its output has been read
+	lifeline *os.File      // the plugin's standard input; it exits when this closes
+	keep     func() bool   // lifts spawn's time limit, and is false if it has passed
+	exited   chan struct{} // closed when the process is gone and its output has been read
 }
 
-func newChild(cmd *exec.Cmd, stderr io.Writer, onOutput func(string)) *child {
-	return &child{cmd: cmd, stderr: stderr, onOutput: onOutput, exited: make(chan struct{})}
+func newChild(cmd *exec.Cmd, stderr io.Writer) *child {
+	return &child{cmd: cmd, stderr: stderr, exited: make(chan struct{})}
 }
 
 // spawn starts the process, and kills it if ctx ends before keep is called.
@@ -47,27 +41,27 @@ func (c *child) spawn(ctx context.Context) error {
 	stdin, lifeline, errIn := os.Pipe()
 	stdout, stdoutEnd, errOut := os.Pipe()
 	stderr, stderrEnd, errErr := os.Pipe()
-	defer closeAll(stdin, stdoutEnd, stderrEnd)
+	defer closeAll(stdin, stderrEnd)
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = stdin, stdoutEnd, stderrEnd, ownGroup()
 	err := errors.Join(errIn, errOut, errErr)
 	if err == nil {
 		err = explainExec(c.cmd.Start())
 	}
 	if err != nil {
-		closeAll(lifeline, stdout, stderr)
+		closeAll(lifeline, stdout, stdoutEnd, stderr)
 		return err
 	}
 	c.lifeline = lifeline
 	c.keep = context.AfterFunc(ctx, c.kill)
 
-	first := make(chan string, 1)
-	c.firstLine = sync.OnceValue(func() string { return <-first })
+	c.stdout = newOutput(stdoutEnd)
 	var readers sync.WaitGroup
-	readers.Go(func() { c.readOutput(stdout, first) })
+	readers.Go(func() { c.stdout.read(stdout) })
 	readers.Go(func() { _, _ = io.Copy(c.stderr, stderr) })
 	go func() {
 		_ = c.cmd.Wait()         // the outcome is in ProcessState
 		killGroup(c.cmd.Process) // whatever the plugin started
+		closeAll(stdoutEnd)
 		giveUp := time.AfterFunc(drainTime, func() { closeAll(stdout, stderr) })
 		readers.Wait()
 		giveUp.Stop()
@@ -94,25 +88,6 @@ func closeAll(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close() // they are pipes, and may be nil or closed
 	}
-}
-
-// readOutput passes on the handshake and drains the rest, so that a plugin never blocks on a print.
-func (c *child) readOutput(stdout io.Reader, first chan<- string) {
-	reader := bufio.NewReaderSize(stdout, maxLine)
-	nextLine := func() string {
-		for {
-			line, err := reader.ReadSlice('\n')
-			if text := strings.TrimSpace(string(line)); text != "" || err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-				return text
-			}
-		}
-	}
-	handshake := nextLine()
-	first <- handshake
-	if line := nextLine(); line != "" && strings.Contains(handshake, "|grpc") {
-		c.onOutput(line)
-	}
-	_, _ = io.Copy(io.Discard, reader)
 }
 
 func (c *child) spawned() bool { return c.lifeline != nil }
@@ -142,7 +117,7 @@ func (c *child) ID() string                      { return strconv.Itoa(c.cmd.Pro
 func (c *child) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
 
 func (c *child) Stdout() io.ReadCloser {
-	return io.NopCloser(strings.NewReader(c.firstLine() + "\n"))
+	return io.NopCloser(strings.NewReader(c.stdout.handshake() + "\n"))
 }
 
 func (c *child) Wait(context.Context) error {

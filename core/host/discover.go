@@ -11,10 +11,10 @@ import (
 	"strings"
 )
 
-const (
-	pathVariable = "PIPELINE_PLUGIN_PATH"
-	filePrefix   = "pipeline-plugin-"
-)
+const pathVariable = "PIPELINE_PLUGIN_PATH"
+
+// FilePrefix starts the name of every plugin that is discovered.
+const FilePrefix = "pipeline-plugin-"
 
 // Folders returns the folders in which plugins are discovered. Relative ones are left out, since
 // they would run whatever lies in the current folder.
@@ -34,7 +34,7 @@ func discover(listed []Listed) []Listed {
 		entries, _ := os.ReadDir(folder) // as with $PATH, a folder need not exist
 		for _, entry := range entries {
 			file := Listed{Path: filepath.Join(folder, entry.Name())}
-			if !strings.HasPrefix(entry.Name(), filePrefix) || slices.ContainsFunc(listed, file.sameFile) {
+			if !strings.HasPrefix(entry.Name(), FilePrefix) || slices.ContainsFunc(listed, file.sameFile) {
 				continue
 			}
 			if info, err := os.Stat(file.Path); err != nil || !info.IsDir() {

@@ -13,11 +13,12 @@ const (
 	codeStart   = "plugin.start"
 	codeCrashed = "plugin.crashed"
 	codeHung    = "plugin.hung"
+	codeOutput  = "plugin.output"
 	codeFailed  = "plugin.failed"
 )
 
-// ErrCrashed marks the error of a call whose process died under it. The cause may lie in another
-// call that shared the process, so the job deserves a second try under [Alone].
+// ErrCrashed marks the error of a call whose process died under it or had to be killed. The cause may lie
+// in another call that shared the process, so the job deserves a second try under [Alone].
 var ErrCrashed = errors.New("the plugin crashed")
 
 // crash is a diagnostic that is also ErrCrashed.

@@ -101,7 +101,7 @@ func TestAFileThatCannotRunSaysWhy(t *testing.T) {
 		{"import grpc\n", 0o700, "starts with #!"},
 	} {
 		f := newFixture(t)
-		must(t, os.WriteFile(filepath.Join(f.plugins, filePrefix+"x"), []byte(test.text), test.mode))
+		must(t, os.WriteFile(filepath.Join(f.plugins, FilePrefix+"x"), []byte(test.text), test.mode))
 		_, err := f.Find(t.Context(), named("x"))
 		wantFault(t, err, codeStart, test.want)
 		wantEmpty(t, f.temp)
@@ -111,7 +111,7 @@ func TestAFileThatCannotRunSaysWhy(t *testing.T) {
 func TestNamesMustNotClash(t *testing.T) {
 	f := newFixture(t, Listed{Path: script(t, t.TempDir(), "mine", "$SERVE actor")})
 	_, err := f.Find(t.Context(), named("actor"))
-	wantFault(t, err, "plugin.clash", "the built-in one", filePrefix+"mine")
+	wantFault(t, err, "plugin.clash", "the built-in one", FilePrefix+"mine")
 
 	a, b := script(t, f.plugins, "a", "$SERVE twin"), script(t, f.plugins, "b", "$SERVE twin")
 	_, err = f.Find(t.Context(), named("twin"))
@@ -134,20 +134,20 @@ func TestPins(t *testing.T) {
 
 	// Being in a plugin folder too is no way round the pin.
 	f = newFixture(t, Listed{Path: path, SHA256: pin})
-	must(t, os.Symlink(path, filepath.Join(f.plugins, filePrefix+"link")))
+	must(t, os.Symlink(path, filepath.Join(f.plugins, FilePrefix+"link")))
 	_, err = f.Find(t.Context(), named("mine"))
 	wantFault(t, err, codeStart, "pins "+pin)
 }
 
 func TestExecutablesNamesTheProgramAndEveryPlugin(t *testing.T) {
-	listed := filepath.Join(t.TempDir(), filePrefix+"listed")
+	listed := filepath.Join(t.TempDir(), FilePrefix+"listed")
 	f := newFixture(t, Listed{Path: listed})
 	script(t, f.plugins, "found", "")
 	self, err := os.Executable()
 	must(t, err)
 	got, err := f.Executables()
 	must(t, err)
-	if want := []string{self, listed, filepath.Join(f.plugins, filePrefix+"found")}; !slices.Equal(got, want) {
+	if want := []string{self, listed, filepath.Join(f.plugins, FilePrefix+"found")}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/pipeline/pipeline/internal/handshake"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
@@ -29,6 +31,8 @@ type Config struct {
 	Builtins []Builtin
 	Listed   []Listed
 	Log      hclog.Logger
+	// Grace, if not 0, is how long a plugin has to end a cancelled call, or to exit.
+	Grace time.Duration
 }
 
 // Found is a plugin, or why it does not load. A built-in one has no path.
@@ -64,7 +68,7 @@ type Host struct {
 func New(config Config) *Host {
 	h := &Host{
 		log: config.Log, listed: config.Listed,
-		patience: patience{start: 30 * time.Second, silence: 60 * time.Second, grace: 500 * time.Millisecond},
+		patience: patience{start: 30 * time.Second, silence: handshake.Silence, grace: cmp.Or(config.Grace, 500*time.Millisecond)},
 	}
 	if h.log == nil {
 		h.log = hclog.NewNullLogger()
@@ -112,6 +116,18 @@ func (h *Host) Find(ctx context.Context, match func(*pluginpb.Description) bool)
 		}
 	}
 	return nil, faults.Err()
+}
+
+// Only returns the plugin of a host that was given just one, or why it does not load.
+func (h *Host) Only(ctx context.Context) (*Plugin, error) {
+	t := h.configured()
+	if err := t.wait(ctx); err != nil {
+		return nil, err
+	}
+	if len(t.broken) > 0 {
+		return nil, t.broken[0].Err
+	}
+	return t.working[0], nil
 }
 
 // All loads every plugin, and returns each or why it cannot be used.

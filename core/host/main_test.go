@@ -45,11 +45,12 @@ func TestMain(m *testing.M) {
 
 // acts are what the actor's Decode does, by the first word of the path. It answers with the text.
 var acts = map[string]func(c *sdk.Call, argument string) string{
-	"pid":   func(*sdk.Call, string) string { return strconv.Itoa(os.Getpid()) },
-	"env":   func(_ *sdk.Call, name string) string { return os.Getenv(name) },
-	"big":   func(*sdk.Call, string) string { return strings.Repeat("x", 10<<20) },
-	"panic": func(*sdk.Call, string) string { panic("in the call") },
-	"print": func(*sdk.Call, string) string { fmt.Print(strings.Repeat("hello\n", 100_000)); return "printed" },
+	"pid":    func(*sdk.Call, string) string { return strconv.Itoa(os.Getpid()) },
+	"env":    func(_ *sdk.Call, name string) string { return os.Getenv(name) },
+	"big":    func(*sdk.Call, string) string { return strings.Repeat("x", 10<<20) },
+	"panic":  func(*sdk.Call, string) string { panic("in the call") },
+	"print":  func(*sdk.Call, string) string { fmt.Print(strings.Repeat("hello\n", 100_000)); return "printed" },
+	"mutter": func(*sdk.Call, string) string { fmt.Print("no line end"); return "printed" },
 	"exit": func(*sdk.Call, string) string {
 		fmt.Fprintln(os.Stderr, "out of \x1bcheese")
 		os.Exit(7)
@@ -178,7 +179,7 @@ func (f *fixture) act(what string) string {
 func script(t testing.TB, folder, name, body string) string {
 	executable, err := os.Executable()
 	must(t, err)
-	path := filepath.Join(folder, filePrefix+name)
+	path := filepath.Join(folder, FilePrefix+name)
 	body = strings.ReplaceAll(body, "$SERVE", "exec '"+executable+"' serve")
 	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700))
 	return path

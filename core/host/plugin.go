@@ -67,6 +67,20 @@ func (p *Plugin) shared() *process {
 	return p.current
 }
 
+// Quit ends the plugin's process as the end of a run does. It is an error if the process then has
+// to be killed, or exits with a failure.
+func (p *Plugin) Quit(ctx context.Context) error {
+	proc := p.shared()
+	if err := proc.await(ctx); err != nil {
+		return err
+	}
+	proc.stop()
+	if state := proc.child.cmd.ProcessState; !state.Success() {
+		return proc.fault(codeCrashed, "did not exit cleanly within %v of the end of its standard input (%v)", proc.patience.grace, state)
+	}
+	return nil
+}
+
 func (p *Plugin) builtin() bool { return p.file.Path == "" }
 
 // String names the plugin in messages.

@@ -33,6 +33,7 @@ type process struct {
 
 	ready    chan struct{} // closed when client or startErr is set
 	client   pluginpb.FormatClient
+	child    *child
 	startErr error
 
 	gone  chan struct{} // closed when death is set
@@ -73,14 +74,14 @@ func (p *process) live() {
 		p.neverStarted(err)
 		return
 	}
-	c := newChild(cmd, p.stderr, p.warnOfOutput)
+	c := newChild(cmd, p.stderr)
 	conn, err := p.connect(c)
 	if err != nil {
 		p.neverStarted(err)
 		return
 	}
 	p.plugin.host.log.Debug("started "+p.plugin.String(), "pid", c.ID())
-	p.client = pluginpb.NewFormatClient(conn)
+	p.client, p.child = pluginpb.NewFormatClient(conn), c
 	close(p.ready)
 
 	select {
@@ -164,15 +165,12 @@ func dial(client *plugin.Client) (conn *grpc.ClientConn, err error) {
 
 // explainHandshake says in the user's terms why go-plugin gave up on a child.
 func explainHandshake(c *child, err error) error {
-	line := c.firstLine()
+	line := c.stdout.handshake()
 	switch parts := strings.Split(line, "|"); {
 	case line == "":
 		return fmt.Errorf("it ended before its handshake (%v)", c.cmd.ProcessState)
 	case len(parts) < 5 || parts[0] != strconv.Itoa(plugin.CoreProtocolVersion):
-		return hinted{
-			fmt.Errorf("it printed %.200q to standard output in place of its handshake", line),
-			"a plugin must print its own messages to standard error",
-		}
+		return hinted{fmt.Errorf("it printed %.200q to standard output in place of its handshake", line), outputHint}
 	case parts[1] != strconv.Itoa(handshake.Version):
 		return hinted{
 			fmt.Errorf("it speaks version %.20s of the plugin protocol, and this pipeline speaks version %d", parts[1], handshake.Version),
@@ -180,11 +178,6 @@ func explainHandshake(c *child, err error) error {
 		}
 	}
 	return err
-}
-
-func (p *process) warnOfOutput(line string) {
-	const format = "%v printed %.200q to standard output, which is discarded; plugins log to standard error"
-	p.plugin.host.log.Warn(fmt.Sprintf(format, p.plugin, line))
 }
 
 // await waits until the process takes calls.

@@ -74,9 +74,12 @@ func (p *Plugin) describe() error {
 	return nil
 }
 
+// ValidName reports whether a format may have the name.
+func ValidName(name string) bool { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(name) }
+
 // checkDescription refuses what would mislead the runtime about which files a plugin reads and writes.
 func checkDescription(d *pluginpb.Description) error {
-	if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(d.GetName()) {
+	if !ValidName(d.GetName()) {
 		return fmt.Errorf("its name %q is not made of lower-case letters, digits, - and _", d.GetName())
 	}
 	var faults []error

@@ -3,6 +3,7 @@
 package handshake
 
 import (
+	"time"
 	"unicode/utf8"
 
 	"github.com/hashicorp/go-plugin"
@@ -15,6 +16,9 @@ const Version = 1
 
 // Config tells a plugin that the runtime started it, and not a person. It is no secret.
 var Config = plugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: "PIPELINE_PLUGIN", MagicCookieValue: "format"}
+
+// Silence is how long a call may go without an event before it has hung.
+const Silence = 60 * time.Second
 
 // CallKey is the gRPC metadata that names a call, so that Cancel can refer to it.
 const CallKey = "pipeline-call"
