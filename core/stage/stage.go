@@ -23,6 +23,7 @@ var All = []*Definition{
 	Extract,
 	Rename,
 	Metadata,
+	Weights,
 	Opset,
 	Shapes,
 	Encode,
