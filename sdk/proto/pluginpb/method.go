@@ -18,3 +18,6 @@ func (d *Description) Has(method Method) bool {
 	_, ok := d.GetCalls()[string(method)]
 	return ok
 }
+
+// Methods lists the calls that work on a model.
+var Methods = []Method{Decode, Validate, Encode, Lower, Raise}
