@@ -12,7 +12,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pipeline": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"pipeline": main, "faulty": serveFaulty, "writer": serveWriter})
+}
 
 // TestScripts runs testdata/script. In each, $ROOT is the checkout, and `status N COMMAND...` runs
 // a command that must exit with N. No script may leave a temporary file behind.

@@ -89,9 +89,9 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, cmd := range (&app{}).root().Commands() {
-		if cmd.Example == "" {
-			t.Errorf("%s has none", cmd.Name())
+	for commands := (&app{}).root().Commands(); len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+		if commands[0].Example == "" {
+			t.Errorf("%s has none", commands[0].CommandPath())
 		}
 	}
 }

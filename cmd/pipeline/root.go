@@ -45,6 +45,7 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(),
 		a.scheduleCommand(),
 		a.workerCommand(),
+		a.pluginCommand(),
 		a.initCommand(),
 		a.stagesCommand(),
 		a.schemaCommand(),
