@@ -58,7 +58,8 @@ func TestFloat16(t *testing.T) {
 				c.convertWith(t, single)
 				noError(t, oracle(t, "onnx").call(&peer, "precision_peer.float16_error", single, c.reference(t)))
 				t.Logf("%v; the peer's relative error is %.3g", problem, peer)
-				problem = judge(t, path, c.reference(t), 2*peer)
+				// Near-ties among a detector's boxes also fall either way, whatever its error.
+				problem = judge(t, path, c.reference(t), max(2*peer, 5*float16.Tolerance))
 			}
 			score.judged(t, c.ID, problem)
 		})

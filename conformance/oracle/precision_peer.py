@@ -21,11 +21,15 @@ def load(path: Path) -> Arrays:
 def float16_error(model: Path, reference: Path) -> float:
     """Return the worst error of the peer's conversion, relative to each value's largest magnitude."""
     half = model.with_suffix(".half.onnx")
-    onnx.save(convert_float_to_float16(onnx.load(model), keep_io_types=True), half)
+    single = onnx.load(model)
+    for i, node in enumerate(single.graph.node):
+        node.name = f"node{i}"  # the peer names its values after them
+    onnx.save(convert_float_to_float16(single, keep_io_types=True), half)
     taps = load(reference / "taps.npz") if (reference / "taps.npz").exists() else {}
     want = load(reference / "outputs.npz") | taps
     got = run(session(half, taps=list(taps)), load(reference / "inputs.npz"))
-    return max(float(np.abs(got[n] - v).max() / np.abs(v).max()) for n, v in want.items() if n in got)
+    comparable = {n: v for n, v in want.items() if n in got and got[n].shape == v.shape and v.any()}
+    return max(float(np.abs(got[n] - v).max() / np.abs(v).max()) for n, v in comparable.items())
 
 
 def backend_error(model: Path, data: Path) -> float:
