@@ -102,12 +102,16 @@ func (c *call) resizeTo(scalings []Scaling, axes []int, sizes []ir.Dim) {
 		return
 	}
 	scale := slices.Min(ratios)
-	if policy == "not_smaller" && scale > 0 {
+	known := !slices.ContainsFunc(axes, func(axis int) bool { return !x[axis].Known() || !scalings[axis].Output.Known() })
+	if policy == "not_smaller" && known {
 		scale = slices.Max(ratios)
+	}
+	if !known {
+		scale = 0
 	}
 	for _, axis := range axes {
 		scalings[axis] = Scaling{Scale: scale, Output: unknown}
-		if size := math.Round(scale * float64(x[axis].Size)); scale > 0 && x[axis].Known() && size <= maxExtent {
+		if size := math.Round(scale * float64(x[axis].Size)); known && size <= maxExtent {
 			scalings[axis].Output = ir.Fixed(int64(size))
 		}
 	}

@@ -131,7 +131,10 @@ func splitUp(e *edit) {
 func splitDown(e *edit) {
 	outputs, runs := resolved(e, ops.InferNode)
 	parts := e.take("num_outputs").Int()
-	if parts <= 1 || !runs || ops.SameShape(outputs[0].Type, outputs[len(outputs)-1].Type) {
+	if parts > 1 && !runs {
+		e.blockf("its input does not split into %d parts", len(e.node.Outputs()))
+	}
+	if parts <= 1 || ops.SameShape(outputs[0].Type, outputs[len(outputs)-1].Type) {
 		return
 	}
 	axis := e.node.Int("axis", 0)
