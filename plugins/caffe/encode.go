@@ -90,7 +90,7 @@ func adapt(n *net.Net, store *ir.Store, options encodeOptions) (_ *net.Net, rema
 	if options.Dialect == net.MyCaffe {
 		remarks = append(remarks, flavour.CheckStrings(n)...)
 	}
-	return n, remarks
+	return n, append(remarks, diag.From(flavour.State(n, store), "caffe.encode")...)
 }
 
 func printNet(n *net.Net) *protofile.Message {

@@ -115,6 +115,18 @@ func TestChangingDialect(t *testing.T) {
 	}
 }
 
+func TestAStatedDialectSurvivesARewrite(t *testing.T) {
+	const text = `layer { name: "bn" type: "BatchNorm" top: "y" }`
+	for dialect, factor := range map[string]float32{"bvlc": 0, "mycaffe": 9, "nvcaffe": 9} {
+		f := newFolder(t, map[string]string{"n.prototxt": text, "n.caffemodel": wireLayer("bn", wireVector(1), wireVector(2), wireVector(factor))})
+		f.Must(nil, f.rewrite("n.prototxt", "a.prototxt", formattest.Options{"dialect": dialect}, nil))
+		f.Must(nil, f.rewrite("a.prototxt", "b.prototxt", nil, nil))
+		if n := f.net("b.prototxt", nil); string(n.Flavour()) != dialect || n.Layers[0].Doubt != "" || f.content("a.prototxt") != f.content("b.prototxt") {
+			t.Errorf("%s: got %s from\n%s", dialect, n.Flavour(), f.content("b.prototxt"))
+		}
+	}
+}
+
 func TestWhatADialectLacksIsRefused(t *testing.T) {
 	for _, c := range []struct{ text, to, want string }{
 		{`layer { name: "a b" type: "ReLU" }`, "mycaffe", `cannot read the ' ' in name: "a b"`},

@@ -2,6 +2,7 @@ package caffe
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -48,7 +49,8 @@ func (d *decoder) readText(path string) (*net.Net, error) {
 	if err != nil {
 		return nil, err
 	}
-	stated := d.options.Dialect
+	stated := cmp.Or(d.options.Dialect, flavour.Stated(text))
+	d.options.Dialect = stated
 	n, remarks, err := parse(text, prototxt.Protobuf)
 	if err == nil {
 		d.sign = flavour.InText(text, n)
