@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/npz"
 	"github.com/pipeline/pipeline/core/publish"
+	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
@@ -70,7 +70,7 @@ func (f *evalFlags) run(j *job.Job) (map[string]*ir.Tensor, error) {
 	}
 	var inputs map[string]*ir.Tensor
 	if f.inputs != "" {
-		path, err := filepath.Abs(f.inputs)
+		path, err := files.Abs(f.inputs)
 		if err == nil {
 			err = j.Reads(path)
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/picture"
 	"github.com/pipeline/pipeline/core/publish"
+	"github.com/pipeline/pipeline/internal/files"
 )
 
 func (a *app) graphCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) graphCommand() *cobra.Command {
 			if err != nil {
 				return usage(err)
 			}
-			out, err := filepath.Abs(args[1])
+			out, err := files.Abs(args[1])
 			if err != nil {
 				return err
 			}

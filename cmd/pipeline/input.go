@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/stage"
 	"github.com/pipeline/pipeline/core/storage"
+	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
@@ -42,7 +42,7 @@ func (a *app) spec(engine *job.Engine, line *config.CommandLine, path string) (j
 		return job.Spec{}, usage(err)
 	}
 	spec := job.Spec{Force: a.settings.Force}
-	if spec.Input, err = filepath.Abs(path); err != nil {
+	if spec.Input, err = files.Abs(path); err != nil {
 		return spec, err
 	}
 	steps := plan.For(config.Input{Path: spec.Input, Name: engine.Stem(path), Dir: "."})

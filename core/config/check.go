@@ -46,6 +46,14 @@ func choices(word string, known []string) string {
 	return "choose from " + strings.Join(known, ", ")
 }
 
+// keyHint is choices for a key, which may have swallowed its value.
+func keyHint(key string, known []string) string {
+	if strings.Contains(key, ":") {
+		return "put a space after the colon"
+	}
+	return choices(key, known)
+}
+
 // entry is one key of a mapping.
 type entry struct{ key, value *yaml.Node }
 
@@ -131,10 +139,7 @@ func (c *checker) object(node *yaml.Node, entries []entry, schema *option.Schema
 			object[key] = c.value(e.value, schema.Values, name+"."+key)
 		} else {
 			misspelt = true
-			hint := choices(key, slices.Sorted(maps.Keys(schema.Properties)))
-			if strings.Contains(key, ":") {
-				hint = "put a space after the colon"
-			}
+			hint := keyHint(key, slices.Sorted(maps.Keys(schema.Properties)))
 			c.fault(e.key, "config.unknown-key", "%s has no key %q", name, key).Hint = hint
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/host"
 	"github.com/pipeline/pipeline/core/job"
+	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/option"
 )
@@ -57,7 +58,7 @@ func Read(path string, environment Environment) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	if path, err = files.Abs(path); err != nil {
 		return nil, err
 	}
 	return Parse(path, text, environment)

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -69,6 +71,10 @@ func (p *planner) chosenFormat(definition *stage.Definition, entries []entry) *h
 	}
 	formatNode, pathNode := find(entries, "format"), find(entries, "path")
 	format, path := text(formatNode), text(pathNode)
+	if definition == stage.Encode && strings.HasSuffix(filepath.ToSlash(path), "/") {
+		p.fault(pathNode, "config.path", "%q names a folder, not the file to write", path).Hint = "end it with a file's name and extension"
+		return nil
+	}
 	var chosen *host.Plugin
 	var err error
 	if definition == stage.Encode && format+path != "" {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/internal/files"
 	"github.com/pipeline/pipeline/sdk/diag"
+	"github.com/pipeline/pipeline/sdk/option"
 )
 
 // Pattern is a path or a glob that selects inputs.
@@ -23,13 +25,11 @@ type Pattern struct {
 
 const globCharacters = "*?[{"
 
-func isGlob(text string) bool { return strings.ContainsAny(text, globCharacters) }
-
 // quoteGlob uses classes, since a backslash separates folders on Windows.
 var quoteGlob = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]").Replace
 
 // IsPlain reports whether the pattern names one file.
-func (p Pattern) IsPlain() bool { return !isGlob(p.Glob) }
+func (p Pattern) IsPlain() bool { return !strings.ContainsAny(p.Glob, globCharacters) }
 
 // Path is the pattern as an absolute path.
 func (p Pattern) Path() string { return filepath.Join(p.Root, filepath.FromSlash(p.Glob)) }
@@ -51,18 +51,45 @@ func (p Pattern) Matches(file string) bool {
 func (c *checker) patterns(node *yaml.Node) []Pattern {
 	var patterns []Pattern
 	for _, item := range items(node) {
-		t := c.template(item)
-		text := t.expand(Input{})
-		root, glob := doublestar.SplitPattern(path.Clean(filepath.ToSlash(text)))
-		if _, err := files.Stamp(files.Resolve(c.base, text)); err == nil {
-			root, glob = filepath.Split(text) // a file has this very name, whatever characters are in it
-		} else if !doublestar.ValidatePattern(glob) {
-			c.fault(item, "config.glob", "%q is not a well-formed glob", text).Hint = "close each [ and {"
-		}
-		if t.usesInput() {
-			c.fault(item, "config.variable", "${name} and ${dir} stand only in the options of stages")
-		}
-		patterns = append(patterns, Pattern{Text: text, Place: c.place(item), Root: storage.Resolve(c.base, filepath.FromSlash(root)), Glob: glob})
+		patterns = append(patterns, c.pattern(item))
 	}
 	return patterns
+}
+
+func (c *checker) pattern(node *yaml.Node) Pattern {
+	t := c.template(node)
+	p := Pattern{Text: t.expand(Input{}), Place: c.place(node)}
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		c.wrongType(node, &option.Schema{Format: option.Path}, "a pattern")
+	case t.usesInput():
+		c.fault(node, "config.variable", "${name} and ${dir} stand only in the options of stages")
+	}
+	plain := storage.Resolve(c.base, p.Text)
+	if _, err := os.Stat(plain); err == nil { // something has this very name, whatever characters are in it
+		p.Root, p.Glob = filepath.Dir(plain), filepath.Base(plain)
+		return p
+	}
+	folder, glob := t.splitGlob()
+	p.Root, p.Glob = files.Split(storage.Resolve(c.base, filepath.FromSlash(folder)), path.Clean(glob))
+	if !doublestar.ValidatePattern(p.Glob) {
+		c.fault(node, "config.glob", "%q is not a well-formed glob", p.Text).Hint = "close each [ and {"
+	}
+	return p
+}
+
+// splitGlob returns the folders before a pattern's first glob, as plain text, and the rest as a glob.
+// If the user wrote none, a variable may hold one.
+func (t template) splitGlob() (folder, glob string) {
+	parts := t.parts
+	if !t.isGlob() {
+		parts = []part{{text: t.expand(Input{})}}
+	}
+	for i, p := range parts {
+		if at := p.globAt(); at >= 0 {
+			folder, start := path.Split(filepath.ToSlash(join(parts[:i], Input{}, false) + p.text[:at]))
+			return folder, filepath.ToSlash(quoteGlob(start) + p.text[at:] + join(parts[i+1:], Input{}, true))
+		}
+	}
+	return path.Split(path.Clean(filepath.ToSlash(parts[0].text)))
 }

@@ -51,12 +51,14 @@ func (p *planner) item(item *yaml.Node, first bool) (Step, bool) {
 	}
 	definition := stage.Lookup(name.Value)
 	if definition == nil {
-		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = choices(name.Value, stage.Names())
+		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = keyHint(name.Value, stage.Names())
 		return Step{}, false
 	}
 	if needsEncode := definition.AfterEncode || definition == stage.Decode && !first; needsEncode && !p.encoded {
-		p.fault(name, "config.order", "%s here works on what an encode wrote, and none comes before it", definition.Name).
-			Hint = "put an encode stage before it"
+		fault := p.fault(name, "config.order", "%s here works on what an encode wrote, and none comes before it", definition.Name)
+		if fault.Hint = "put an encode stage before it"; p.file == "" && definition == stage.Verify {
+			fault.Hint = "pass --verify instead"
+		}
 	}
 	p.encoded = p.encoded || definition == stage.Encode
 	if options != name && !isNull(options) && options.Kind != yaml.MappingNode {
@@ -92,15 +94,24 @@ func (p *planner) override(node *yaml.Node, steps Steps) Override {
 		case !slices.Contains(known, definition.Name):
 			p.fault(e.key, "config.override", "the pipeline has no %s stage to override", definition.Name).Hint = "add it to stages"
 		default:
-			schema := *p.schema(definition, p.entries(e.value))
-			schema.Required = nil
-			o.options[definition.Name], _ = p.value(e.value, &schema, definition.Name).(map[string]any)
+			o.options[definition.Name] = p.someOptions(definition, e.value)
 		}
 	}
 	if len(o.Match) == 0 && len(p.faults) == before {
 		p.fault(node, "config.required", `an override needs the key "match"`).Hint = `write match: "models/pnet/**"`
 	}
 	return o
+}
+
+// someOptions checks an override's options for a stage, none of which is required.
+func (p *planner) someOptions(definition *stage.Definition, node *yaml.Node) job.Options {
+	if !isNull(node) && node.Kind != yaml.MappingNode {
+		p.fault(node, "config.type", "the options of %s are a mapping", definition.Name)
+	}
+	entries := p.entries(node)
+	schema := *p.schema(definition, entries)
+	schema.Required = nil
+	return p.object(node, entries, &schema, definition.Name)
 }
 
 // merge adds a call's options to a stage's. Two plugins may give one name different meanings.

@@ -77,13 +77,24 @@ func (c *checker) text(node *yaml.Node, t template, schema *option.Schema, name 
 				Hint = `write minute, hour, day, month and weekday: "0 2 * * *", or "CRON_TZ=Europe/Oslo 0 2 * * *"`
 		}
 	case option.Path, option.Companion, option.Model:
-		if text == "" && !t.usesInput() {
-			c.fault(node, "config.empty", "%s takes a path, not an empty string", name)
-		}
-		t.Format = schema.Format
+		c.checkPath(node, t, name)
+		t.format = schema.Format
 		if schema.Format != option.Companion || c.file == "" {
-			t.Base = c.base
+			t.base = c.base
 		}
 	}
 	return t
+}
+
+// checkPath refuses what would be taken for a folder named "~" or "https:".
+func (c *checker) checkPath(node *yaml.Node, t template, name string) {
+	text := t.expand(Input{Name: "name", Dir: "dir"})
+	switch scheme, _, isURL := strings.Cut(text, "://"); {
+	case text == "":
+		c.fault(node, "config.empty", "%s takes a path, not an empty string", name)
+	case strings.HasPrefix(text, "~/"):
+		c.fault(node, "config.path", "only a shell reads ~ as the home folder").Hint = "write the path in full, or in YAML ${env:HOME}/"
+	case isURL && len(scheme) > 1 && scheme != "s3" && !strings.Contains(scheme, "/"):
+		c.fault(node, "config.path", "%s takes a path or an s3:// URL, not a %s:// one", name, scheme)
+	}
 }

@@ -21,9 +21,23 @@ type Input struct {
 // template is a string that is final once the input is known. What is put into it stays text: it
 // is never searched for variables again, nor read as a glob.
 type template struct {
-	Parts  []string // text and the names of variables by turns, text first
-	Format string   // of the option, if it is a path
-	Base   string   // the folder that the path is relative to
+	parts  []part
+	format string // of the option, if it is a path
+	base   string // the folder that the path is relative to
+}
+
+// part is text as it was written, or a variable.
+type part struct {
+	variable string // "name", "dir", "env", or "" if it is none
+	text     string // as written, or from the environment
+}
+
+// globAt returns where the user wrote the first character of a glob, or -1.
+func (p part) globAt() int {
+	if p.variable != "" {
+		return -1
+	}
+	return strings.IndexAny(p.text, globCharacters)
 }
 
 // literalTag marks a node whose text is taken as it is, such as a path on the command line.
@@ -35,8 +49,8 @@ func literal(text string) *yaml.Node {
 
 // template reads a scalar's variables, and puts in those of the environment. $${ stands for ${.
 func (c *checker) template(node *yaml.Node) template {
-	t := template{Parts: []string{""}}
-	add := func(text string) { t.Parts[len(t.Parts)-1] += text }
+	var t template
+	add := func(text string) { t.parts = append(t.parts, part{text: text}) }
 	rest := node.Value
 	for node.Tag != literalTag {
 		before, after, found := strings.Cut(rest, "${")
@@ -59,9 +73,9 @@ func (c *checker) template(node *yaml.Node) template {
 			if !set {
 				c.fault(node, "config.variable", "the environment variable %s is not set", variable)
 			}
-			add(value)
+			t.parts = append(t.parts, part{"env", value})
 		case name == "name" || name == "dir":
-			t.Parts = append(t.Parts, name, "")
+			t.parts = append(t.parts, part{variable: name})
 		default:
 			c.fault(node, "config.variable", "there is no variable ${%s}", name).Hint = "use ${name}, ${dir} or ${env:" + name + "}"
 		}
@@ -70,33 +84,41 @@ func (c *checker) template(node *yaml.Node) template {
 	return t
 }
 
-func (t template) usesInput() bool { return len(t.Parts) > 1 }
+func (t template) usesInput() bool {
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.variable == "name" || p.variable == "dir" })
+}
+
+// isGlob reports whether the user wrote a glob, in which case nothing that a variable holds is one.
+func (t template) isGlob() bool {
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.globAt() >= 0 })
+}
+
+func join(parts []part, in Input, inGlob bool) string {
+	var b strings.Builder
+	for _, p := range parts {
+		switch p.variable {
+		case "name":
+			p.text = in.Name
+		case "dir":
+			p.text = in.Dir
+		}
+		if inGlob && p.variable != "" {
+			p.text = quoteGlob(p.text)
+		}
+		b.WriteString(p.text)
+	}
+	return b.String()
+}
 
 func (t template) expand(in Input) string {
-	// A companion's path is a glob if the user wrote one, and then nothing else in it may be.
-	quote := func(text string) string { return text }
-	if t.Format == option.Companion && slices.ContainsFunc(t.Parts, isGlob) {
-		quote = quoteGlob
-	}
-	var b strings.Builder
-	for i, part := range t.Parts {
-		switch {
-		case i%2 == 0:
-			b.WriteString(part)
-		case part == "name":
-			b.WriteString(quote(in.Name))
-		default:
-			b.WriteString(quote(in.Dir))
-		}
-	}
-	text := b.String()
+	text := join(t.parts, in, t.format == option.Companion && t.isGlob())
 	switch {
-	case t.Format != "" && storage.IsRemote(text):
+	case t.format != "" && storage.IsRemote(text):
 		return filepath.Clean(text)
-	case t.Base == "" || t.Format == option.Model && filepath.Ext(text) == "":
+	case t.base == "" || t.format == option.Model && filepath.Ext(text) == "":
 		return text
 	}
-	return storage.Resolve(quote(t.Base), text)
+	return storage.Resolve(t.base, text)
 }
 
 // expand returns a checked value with its templates made final for one input.

@@ -32,6 +32,9 @@ func readLimited(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return nil, diag.Errorf("config.missing", "this is a folder, not a pipeline file").At(diag.Place{File: path})
+	}
 	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if len(text) > maxFileSize {
 		return nil, diag.Errorf("config.limit", "a pipeline file may have up to %d MiB", maxFileSize>>20).At(diag.Place{File: path})
@@ -109,6 +112,9 @@ func syntaxError(file string, text []byte, err error) error {
 		d.Message = match[2]
 	}
 	d.Message = "malformed YAML: " + d.Message
+	if d.Line == 0 && !utf8.Valid(text) {
+		return d.WithHint("a pipeline file is text in UTF-8 or UTF-16; to convert one model, use `pipeline convert`")
+	}
 	lines := strings.Split(string(text), "\n")
 	for _, slip := range slips {
 		pattern := regexp.MustCompile(slip.pattern)

@@ -5,12 +5,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/pipeline/pipeline/internal/files"
 )
 
 // File publishes one file that write fills, such as a report or a picture. It refuses to replace
 // any of the inputs.
 func File(path string, write func(io.Writer) error, inputs ...string) error {
-	path, err := filepath.Abs(path)
+	path, err := files.Abs(path)
 	if err != nil {
 		return err
 	}

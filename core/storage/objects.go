@@ -49,8 +49,8 @@ func (s *Storage) List(ctx context.Context, root, glob string) ([]string, error)
 	if folder != "" {
 		folder += "/"
 	}
-	fixed := glob[:strings.IndexAny(glob+"*", `*?[{\`)]
-	options := minio.ListObjectsOptions{Prefix: folder + fixed, Recursive: strings.Contains(glob, "/") || strings.Contains(glob, "**")}
+	deep := strings.Contains(glob, "/") || strings.Contains(glob, "**")
+	options := minio.ListObjectsOptions{Prefix: folder + files.Prefix(glob), Recursive: deep}
 	var names []string
 	for object := range client.ListObjectsIter(ctx, bucket, options) {
 		name := strings.TrimPrefix(object.Key, folder)

@@ -66,8 +66,10 @@ func (d *decoder) locate(path string) (text, weights string, err error) {
 			WithHint("give the net of a caffemodel with the option prototxt")
 	case d.options.Prototxt != "":
 		text, err = d.findOne("prototxt", filepath.Dir(path), d.options.Prototxt)
-	case d.Exists(sibling(path, extText)) && d.holdsOnlyWeights(path):
-		text = sibling(path, extText)
+	default:
+		if found := d.beside(path, extText); found != nil && d.holdsOnlyWeights(path) {
+			text = found[0]
+		}
 	}
 	return text, path, err
 }

@@ -29,14 +29,28 @@ func sibling(path, extension string) string {
 	return strings.TrimSuffix(path, filepath.Ext(path)) + extension
 }
 
+// beside returns the file that has a path's name and another extension, if there is one. Where the
+// path's own extension is not in lower case, the other may be in upper case.
+func (d *decoder) beside(path, extension string) []string {
+	spellings := []string{extension}
+	if own := filepath.Ext(path); own != strings.ToLower(own) {
+		spellings = append(spellings, strings.ToUpper(extension))
+	}
+	for _, spelling := range spellings {
+		if d.Exists(sibling(path, spelling)) {
+			return []string{sibling(path, spelling)}
+		}
+	}
+	return nil
+}
+
 // findWeights returns the weights of a prototxt, or "" if it has none and needs none.
 func (d *decoder) findWeights(text string, n *net.Net) (string, error) {
 	folder := filepath.Dir(text)
 	if d.options.Weights != "" {
 		return d.findOne("weights", folder, d.options.Weights)
 	}
-	found := slices.DeleteFunc([]string{sibling(text, extWeights), sibling(text, extMyCaffeWeights)},
-		func(path string) bool { return !d.Exists(path) })
+	found := slices.Concat(d.beside(text, extWeights), d.beside(text, extMyCaffeWeights))
 	switch {
 	case len(found) == 1:
 		return found[0], nil
@@ -46,7 +60,7 @@ func (d *decoder) findWeights(text string, n *net.Net) (string, error) {
 		return "", nil
 	}
 	hint := "name them with --weights FILE, or say --weights none"
-	if others, _ := d.Glob(folder, "*caffemodel"); len(others) > 0 {
+	if others, _ := d.Glob(folder, "*{caffemodel,CAFFEMODEL}"); len(others) > 0 {
 		hint += "; beside it: " + baseNames(others)
 	}
 	return "", diag.Errorf(codeNotFound, "the net's weights are missing: there is no %s", filepath.Base(sibling(text, extWeights))).
