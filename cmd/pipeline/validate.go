@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/stage"
@@ -18,6 +20,7 @@ import (
 type validateFlags struct {
 	input          inputFlags
 	to             string
+	encodeOptions  []string
 	strict, asJSON bool
 }
 
@@ -61,6 +64,7 @@ func (a *app) validateCommand() *cobra.Command {
 	}
 	f.input.declare(cmd)
 	cmd.Flags().StringVar(&f.to, "to", "", "Ask whether the models would convert to this `FORMAT`.")
+	cmd.Flags().StringArrayVar(&f.encodeOptions, "encode-option", nil, "With --to, an encode option as `KEY=VALUE`. May repeat.")
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "Fail on warnings too.")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "Print the results as JSON.")
 	return cmd
@@ -71,13 +75,9 @@ func (a *app) validations(cmd *cobra.Command, engine *job.Engine, f *validateFla
 	if err != nil {
 		return nil, err
 	}
-	var last []job.Stage
-	if f.to == "" {
-		line.Add(stage.Validate, nil, "", nil)
-	} else if _, err := engine.Writer(cmd.Context(), f.to, ""); err != nil {
+	last, err := f.question(cmd.Context(), engine)
+	if err != nil {
 		return nil, usage(err)
-	} else {
-		last = []job.Stage{{Name: "encode", Run: func(j *job.Job) error { return j.CheckEncode(f.to, nil) }}}
 	}
 	specs := make([]job.Spec, len(paths))
 	for i, path := range paths {
@@ -85,9 +85,32 @@ func (a *app) validations(cmd *cobra.Command, engine *job.Engine, f *validateFla
 			return nil, err
 		}
 		specs[i].WeightsOptional, specs[i].Batched = true, len(paths) > 1
-		specs[i].Stages = append(specs[i].Stages, last...)
+		specs[i].Stages = append(specs[i].Stages, last)
 	}
 	return specs, nil
+}
+
+// question returns the stage that judges each model.
+func (f *validateFlags) question(ctx context.Context, engine *job.Engine) (job.Stage, error) {
+	if f.to == "" {
+		if len(f.encodeOptions) > 0 {
+			return job.Stage{}, diag.Errorf("usage", "--encode-option needs --to")
+		}
+		return stage.Validate.Bind(nil)
+	}
+	line, err := config.NewCommandLine(ctx, engine)
+	if err != nil {
+		return job.Stage{}, err
+	}
+	line.Add(stage.Encode, map[string]string{"path": "unwritten", "format": f.to}, "--encode-option", f.encodeOptions)
+	plan, err := line.Plan()
+	if err != nil {
+		return job.Stage{}, err
+	}
+	options := plan.For(config.Input{})[0].Options
+	delete(options, "path")
+	delete(options, "format")
+	return job.Stage{Name: stage.Encode.Name, Run: func(j *job.Job) error { return j.CheckEncode(f.to, options) }}, nil
 }
 
 func (f *validateFlags) show(w io.Writer, verdicts []verdict) error {

@@ -100,8 +100,7 @@ func (j *Job) refuseStrays(strays Options, plugin *host.Plugin, m *Model) error 
 			}
 		}
 		what := fmt.Sprintf("a model in the %s dialect, read as %s", m.Dialect(), plugin.Description.GetName())
-		faults = append(faults, diag.Errorf("option.inapplicable", "the option %q does not apply to %s", name, what).
-			WithHint("leave it out, or put it under `overrides` for the inputs that it is for; `pipeline stages` lists what each format takes"))
+		faults = append(faults, diag.Errorf("option.inapplicable", "the option %q does not apply to %s", name, what).WithHint(strayHint))
 	}
 	return faults.Err()
 }

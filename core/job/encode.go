@@ -64,8 +64,10 @@ func (j *Job) CheckEncode(format string, options Options) error {
 	if types := writer.Description.GetFileTypes(); len(types) > 0 {
 		name += types[0].GetExtension()
 	}
-	_, _, err = j.prepareEncode(filepath.Join(j.workspace, name), format, options)
-	return err
+	if _, _, err = j.prepareEncode(filepath.Join(j.workspace, name), format, options); err != nil {
+		return err
+	}
+	return j.verifyChecksums(j.Model()) // as Encode would, while it copies
 }
 
 func (j *Job) prepareEncode(path, format string, options Options) (*host.Plugin, *Model, error) {
@@ -77,7 +79,7 @@ func (j *Job) prepareEncode(path, format string, options Options) (*host.Plugin,
 	if err != nil {
 		return nil, nil, err
 	}
-	return writer, m, j.checkForEncode(m, writer, path, j.engine.route(options, writer, pluginpb.Encode))
+	return writer, m, j.checkForEncode(m, writer, path, j.routeForEncode(options, writer, pluginpb.Encode))
 }
 
 // acceptWritten checks a plugin's account of what it wrote.

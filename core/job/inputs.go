@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -53,13 +55,21 @@ func (j *Job) Glob(pattern string) ([]string, error) {
 	return found, nil
 }
 
+// maxSiblings bounds the folders in which a near name is looked for, since every job of a batch may ask.
+const maxSiblings = 1000
+
 func missing(path string) error {
-	siblings, _ := files.Search(filepath.Dir(path), "*") // only for the hint
-	for i, sibling := range siblings {
-		siblings[i] = filepath.Base(sibling)
+	fault := diag.Errorf("input.missing", "there is no such file").At(diag.Place{File: path})
+	folder, err := os.OpenInRoot(filepath.Dir(path), ".")
+	if err != nil {
+		return fault
 	}
-	return diag.Errorf("input.missing", "there is no such file").At(diag.Place{File: path}).
-		WithHint(diag.Suggest(filepath.Base(path), siblings))
+	defer folder.Close()
+	if siblings, _ := folder.Readdirnames(maxSiblings); len(siblings) < maxSiblings {
+		slices.Sort(siblings)
+		fault.Hint = diag.Suggest(filepath.Base(path), siblings)
+	}
+	return fault
 }
 
 // noteFiles records the files that a call read and looked for.

@@ -64,6 +64,8 @@ type Job struct {
 	written   *written
 	lowerings []*lowering
 	read      map[string]*pluginpb.File
+	// encodeOptions says of each option of an encode stage whether any call took it. It is nil until such a stage runs.
+	encodeOptions map[string]bool
 }
 
 // Stage takes one input through its stages. If it passes, its outputs wait for [Engine.Publish].
@@ -114,7 +116,7 @@ func (j *Job) run() (err error) {
 			return err
 		}
 	}
-	return errors.Join(j.finishValidation(), j.checkLoweringsUsed(), j.checkUnchanged())
+	return errors.Join(j.finishValidation(), j.checkOptionsUsed(), j.checkUnchanged())
 }
 
 // explain replaces an error with its cause, where the job can find one.
@@ -125,12 +127,7 @@ func (j *Job) explain(err error) error {
 	if changed := j.checkUnchanged(); changed != nil {
 		return changed
 	}
-	for _, file := range j.result.Read {
-		if _, imposter := sniff(file.GetPath()); imposter != nil {
-			return imposter
-		}
-	}
-	return err
+	return j.blameImposter(err)
 }
 
 // Context is done when the job is cancelled or out of time.

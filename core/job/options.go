@@ -94,16 +94,43 @@ func (l *lowering) markUsed() {
 	}
 }
 
-// checkLoweringsUsed fails a job whose outputs lack what the user asked Lower for.
-func (j *Job) checkLoweringsUsed() error {
+// routeForEncode is [Engine.route] for an encode stage's options, and notes which were taken. An
+// override gives its options to every encode, so it is enough that one of them takes each.
+func (j *Job) routeForEncode(options Options, plugin *host.Plugin, method pluginpb.Method) Options {
+	if j.encodeOptions == nil {
+		j.encodeOptions = map[string]bool{}
+	}
+	routed := j.engine.route(options, plugin, method)
+	for name := range options {
+		_, taken := routed[name]
+		j.encodeOptions[name] = j.encodeOptions[name] || taken
+	}
+	return routed
+}
+
+// checkOptionsUsed fails a job whose outputs lack what the user asked Lower, Raise or Encode for.
+func (j *Job) checkOptionsUsed() error {
+	if j.encodeOptions == nil {
+		return nil
+	}
+	var faults diag.List
 	for _, l := range j.lowerings {
-		if !l.used && len(j.outputs.Outputs) > 0 {
-			return diag.Errorf("option.unused", "the options %v act when a model is translated to ONNX operators, and this one never is",
-				slices.Sorted(maps.Keys(l.options))).WithHint("leave them out, or write an .onnx file")
+		if !l.used {
+			faults = append(faults, diag.Errorf("option.unused",
+				"the options %v act when a model is translated to ONNX operators, and this one never is", slices.Sorted(maps.Keys(l.options))).
+				WithHint("leave them out, or write an .onnx file"))
 		}
 	}
-	return nil
+	for _, name := range slices.Sorted(maps.Keys(j.encodeOptions)) {
+		if !j.encodeOptions[name] {
+			faults = append(faults, diag.Errorf("option.unused",
+				"the encode option %q is for another format, or for a translation that this model does not need", name).WithHint(strayHint))
+		}
+	}
+	return faults.Err()
 }
+
+const strayHint = "leave it out, or put it under `overrides` for the inputs that it is for; `pipeline stages` lists what each format takes"
 
 // auxiliary decodes the models that a call's options name, and adds them to models.
 func (j *Job) auxiliary(schema *option.Schema, value any, models map[string][]byte) error {

@@ -3,10 +3,21 @@ package job
 import (
 	"slices"
 
+	"github.com/pipeline/pipeline/core/host"
 	"github.com/pipeline/pipeline/core/transform/simplify"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
+	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
 )
+
+// raise translates a model in standard operators to the target's dialect.
+func (j *Job) raise(m *Model, target *host.Plugin, options Options) (*Model, error) {
+	m, err := j.prepareRaise(m)
+	if err != nil {
+		return nil, err
+	}
+	return j.translate(call{plugin: target, method: pluginpb.Raise, model: m, options: options})
+}
 
 // prepareRaise gives Raise the model in its plainest form: a free batch is 1, all that is constant
 // is folded, and each value has its shape. Weights that need no computing stay where they are.

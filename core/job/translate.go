@@ -92,18 +92,16 @@ func (j *Job) writable(m *Model, writer *host.Plugin, options Options) (*Model, 
 	if err != nil {
 		return nil, err
 	}
-	target, err := j.engine.owner(j.ctx, writes[0])
-	if err != nil {
-		return nil, err
+	for _, dialect := range writes {
+		target, err := j.engine.owner(j.ctx, dialect)
+		if err != nil {
+			return nil, err
+		}
+		if m.isStandard() && target != nil && target.Description.Has(pluginpb.Raise) {
+			return j.raise(m, target, j.routeForEncode(options, target, pluginpb.Raise))
+		}
 	}
-	if !m.isStandard() || target == nil || !target.Description.Has(pluginpb.Raise) {
-		return nil, j.untranslatable(m, writer)
-	}
-	raiseOptions := j.engine.route(options, target, pluginpb.Raise)
-	if m, err = j.prepareRaise(m); err != nil {
-		return nil, err
-	}
-	return j.translate(call{plugin: target, method: pluginpb.Raise, model: m, options: raiseOptions})
+	return nil, j.untranslatable(m, writer)
 }
 
 // nature completes "this model is ...", for one that has no translation to a dialect.
