@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -145,6 +146,19 @@ func TestBatchEndsCleanlyOnASignal(t *testing.T) {
 		}
 		s.wantNothingLeft()
 	}
+}
+
+func TestBatchUnderNohupOutlivesItsTerminal(t *testing.T) {
+	s := newModelStore(t, toONNX)
+	for i := range 200 {
+		s.addModel(fmt.Sprintf("models/m%d", i), i)
+	}
+	cmd := s.command("run", "pipeline.yaml")
+	cmd.Path, cmd.Args = must(exec.LookPath("nohup"))(t), append([]string{"nohup"}, cmd.Args...)
+	background(t, cmd)
+	eventually(t, "the run is under way", func() bool { return len(must(filepath.Glob(s.path("out")))(t)) > 0 })
+	noError(t, cmd.Process.Signal(syscall.SIGHUP))
+	noError(t, cmd.Wait())
 }
 
 func TestBatchOnAFullDisk(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +36,9 @@ func (a *app) runCommand() *cobra.Command {
 
 // readFile reads a pipeline file and the settings. If workers run it, its variables are theirs.
 func (a *app) readFile(cmd *cobra.Command, path string) (*config.File, error) {
+	if err := a.configure(cmd, nil); err != nil { // so that a mistake in the file is shown in the log's format
+		return nil, err
+	}
 	file, err := config.Read(path, cluster.Deferred)
 	if err == nil {
 		if err = a.configure(cmd, file); err == nil && a.settings.Temporal != "" {
@@ -53,10 +58,11 @@ func (a *app) runFile(cmd *cobra.Command, path string, dryRun bool) error {
 	}
 	out := cmd.OutOrStdout()
 	var last *batch.Outcome
+	var pending []string
 	b := &batch.Batch{File: file, Settings: a.settings, Console: a.console, DryRun: dryRun}
 	b.Observe = func(o *batch.Outcome) {
 		if last = o; o.Status == batch.Pending {
-			fmt.Fprintf(out, "would run %s: %s\n", console.Path(o.Input), o.Reason)
+			pending = append(pending, fmt.Sprintf("would run %s: %s\n", console.Path(o.Input), console.Message(o.Reason)))
 		}
 	}
 	summary, err := a.runBatch(cmd, b)
@@ -65,6 +71,8 @@ func (a *app) runFile(cmd *cobra.Command, path string, dryRun bool) error {
 	} else if summary == nil {
 		return err
 	}
+	slices.Sort(pending)
+	fmt.Fprint(out, strings.Join(pending, ""))
 	if summary.Done == 1 && summary.Skipped+summary.Failed == 0 {
 		listOutputs(out, last.Outputs)
 	}

@@ -53,7 +53,8 @@ func (a *app) checkSchedulable(ctx context.Context, file *config.File) error {
 	defer engine.Close()
 	_, err := file.Plan(ctx, engine)
 	faults := slices.DeleteFunc(diag.From(err, "config"), func(d diag.Diagnostic) bool {
-		return a.settings.Temporal != "" && d.Code == "format.unknown" // workers may have more plugins
+		// Workers may have more plugins and variables.
+		return a.settings.Temporal != "" && (d.Code == "format.unknown" || cluster.IsDeferred(d.Message))
 	})
 	_, err = batch.ParseSchedule(a.settings.Schedule)
 	return errors.Join(faults.Err(), err)

@@ -5,7 +5,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/pipeline/pipeline/core/config"
@@ -27,6 +26,7 @@ type Batch struct {
 	Observe func(*Outcome)
 
 	storage storage.Storage
+	names   realNames
 	plan    *config.Plan
 	state   *state
 	program string // a hash of the executables
@@ -53,9 +53,7 @@ func (b *Batch) Run(ctx context.Context) (*Summary, error) {
 		return nil, Refusal{err}
 	}
 	defer shelf.close()
-	b.state = &state{shelf: shelf, storage: &b.storage, log: b.Console.Log}
-	// Stamps tell one machine's executables apart at no cost.
-	if err := b.fingerprint(func(path string) (any, error) { return stampOf(path) }); err != nil {
+	if err := b.remember(ctx, shelf); err != nil {
 		return nil, err
 	}
 	tasks, err := b.tasks(ctx)
@@ -73,15 +71,15 @@ func (b *Batch) Run(ctx context.Context) (*Summary, error) {
 	return summary, errors.Join(context.Cause(ctx), b.WriteReports(ctx, summary, inputs...))
 }
 
-// fingerprint sets b.program from what describe says of this executable and of each plugin's.
-func (b *Batch) fingerprint(describe func(path string) (any, error)) error {
+// remember sets the run's state, and with its help the hash of this executable and each plugin's.
+func (b *Batch) remember(ctx context.Context, shelf shelf) error {
+	b.state = &state{shelf: shelf, storage: &b.storage, log: b.Console.Log, readOnly: b.DryRun}
 	executables, err := b.Engine.Host.Executables()
-	var descriptions []string
-	for _, path := range executables {
-		description, _ := describe(path) // a broken plugin fails only the jobs that need it
-		descriptions = append(descriptions, fmt.Sprint(description))
+	hashes := make([]string, len(executables))
+	for i, path := range executables {
+		hashes[i] = b.state.hashProgram(ctx, path)
 	}
-	b.program = hashOf(descriptions)
+	b.program = hashOf(hashes)
 	return err
 }
 

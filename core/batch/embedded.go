@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -22,6 +23,8 @@ import (
 // the pipeline out.
 type embedded struct {
 	db *bbolt.DB // nil if there is none
+	// damaged says that the file has shown damage since it was opened.
+	damaged atomic.Bool
 }
 
 // openEmbedded opens a pipeline's state in a folder, or if that is empty in the user's cache.
@@ -109,32 +112,40 @@ func guarded(use func() error) (err error) {
 	return use()
 }
 
+// close removes a damaged file, which would otherwise fail in the same way in every run.
 func (s *embedded) close() {
-	if s.db != nil {
-		_ = s.db.Close()
+	if s.db == nil {
+		return
 	}
+	if s.damaged.Load() && !s.db.IsReadOnly() {
+		defer os.Remove(s.db.Path())
+	}
+	_ = s.db.Close()
+}
+
+func (s *embedded) transact(begin func(func(*bbolt.Tx) error) error, use func(*bbolt.Tx) error) error {
+	if s.db == nil || s.damaged.Load() {
+		return nil
+	}
+	err := guarded(func() error { return begin(use) })
+	if errors.Is(err, errDamaged) {
+		s.damaged.Store(true)
+	}
+	return err
 }
 
 func (s *embedded) get(_ context.Context, table, key string) (value []byte) {
-	if s.db == nil {
+	_ = s.transact(s.db.View, func(tx *bbolt.Tx) error {
+		if bucket := tx.Bucket([]byte(table)); bucket != nil {
+			value = bytes.Clone(bucket.Get([]byte(key)))
+		}
 		return nil
-	}
-	_ = guarded(func() error {
-		return s.db.View(func(tx *bbolt.Tx) error {
-			if bucket := tx.Bucket([]byte(table)); bucket != nil {
-				value = bytes.Clone(bucket.Get([]byte(key)))
-			}
-			return nil
-		})
 	})
 	return value
 }
 
 func (s *embedded) put(_ context.Context, entries []entry) error {
-	if s.db == nil {
-		return nil
-	}
-	write := func(tx *bbolt.Tx) error {
+	return s.transact(s.db.Update, func(tx *bbolt.Tx) error {
 		for _, e := range entries {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(e.table))
 			if err != nil {
@@ -146,6 +157,5 @@ func (s *embedded) put(_ context.Context, entries []entry) error {
 			}
 		}
 		return nil
-	}
-	return guarded(func() error { return s.db.Update(write) })
+	})
 }

@@ -27,7 +27,7 @@ type execution struct {
 	*Batch
 	workers  int
 	progress *console.Progress
-	// read has each file that a job may write, and says whether a job has read it.
+	// read has the real name of each file that a job may write, and says whether a job has read it.
 	read map[string]*atomic.Bool
 }
 
@@ -43,7 +43,7 @@ func (b *Batch) execute(ctx context.Context, tasks []task, progress *console.Pro
 	e.workers = min(cmp.Or(b.Settings.Jobs, runtime.GOMAXPROCS(0)), len(tasks))
 	for _, t := range tasks {
 		for _, path := range t.Outputs {
-			e.read[path] = new(atomic.Bool)
+			e.read[b.names.of(path)] = new(atomic.Bool)
 		}
 	}
 	if !b.DryRun {
@@ -117,7 +117,7 @@ func (e *execution) consult(ctx context.Context, t task, fresh *record) attempt 
 	if resumed {
 		a.Status = Done
 	}
-	if touched && !e.DryRun {
+	if touched {
 		a.record = last
 	}
 	e.noteRead(paths(last.Read))
@@ -165,15 +165,18 @@ func (e *execution) stage(ctx context.Context, spec job.Spec, t task, steps conf
 
 func (e *execution) noteRead(paths []string) {
 	for _, path := range paths {
-		if read := e.read[path]; read != nil {
+		if read := e.read[e.names.of(path)]; read != nil {
 			read.Store(true)
 		}
 	}
 }
 
 func (e *execution) isInput(ctx context.Context, t task, path string) bool {
-	read := e.read[path]
-	return read != nil && read.Load() || slices.Contains(t.Guarded, path) && !e.state.wrote(ctx, path)
+	name := e.names.of(path)
+	if read := e.read[name]; read != nil && read.Load() {
+		return true
+	}
+	return slices.ContainsFunc(t.Guarded, func(guarded string) bool { return e.names.of(guarded) == name && !e.state.wrote(ctx, guarded) })
 }
 
 func failed(t task, err error) *job.Result {

@@ -26,6 +26,8 @@ type stamp struct {
 	Modified int64 `json:"modified"`
 	// Changed is the time of the last change to the inode, which a copy that keeps times cannot set.
 	Changed int64 `json:"changed"`
+	// Inode tells apart files that were made at one moment, when a link or a folder is switched between them.
+	Inode uint64 `json:"inode,omitempty"`
 }
 
 func stampOf(path string) (stamp, error) {
@@ -33,7 +35,7 @@ func stampOf(path string) (stamp, error) {
 	if err != nil {
 		return stamp{}, err
 	}
-	s := stamp{Size: info.Size(), Modified: info.ModTime().UnixNano()}
+	s := stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Inode: inodeOf(info)}
 	if t := times.Get(info); t.HasChangeTime() {
 		s.Changed = t.ChangeTime().UnixNano()
 	}
@@ -60,20 +62,6 @@ func hashOf(value any) string {
 	data, _ := json.Marshal(value) // options and strings always have one
 	sum := xxh3.Hash128(data).Bytes()
 	return hex.EncodeToString(sum[:])
-}
-
-// executables keeps the identities of programs, which are large and seldom change.
-var executables sync.Map
-
-func hashExecutable(path string) (string, error) {
-	if known, ok := executables.Load(path); ok {
-		if now, err := stampOf(path); err == nil && now == known.(identity).Stamp {
-			return known.(identity).Hash, nil
-		}
-	}
-	id, err := identify(path)
-	executables.Store(path, id)
-	return id.Hash, err
 }
 
 var hashBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

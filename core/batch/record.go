@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/proto/pluginpb"
@@ -97,14 +96,14 @@ func (r *record) staleness(ctx context.Context, s *storage.Storage, want *record
 	}
 	for _, past := range r.Searched {
 		if found, err := s.Search(ctx, past.Folder, past.Pattern); err != nil || !slices.Equal(found, past.Found) {
-			return "other files now match " + console.Path(storage.Resolve(past.Folder, past.Pattern)), false
+			return "other files now match " + storage.URL(storage.Resolve(past.Folder, past.Pattern)), false
 		}
 	}
 	for _, list := range [][]identity{r.Read, r.Outputs} {
 		for i := range list {
 			same, restamped := list[i].holds(ctx, s)
 			if !same {
-				return console.Path(list[i].Path) + " changed or is gone", false
+				return storage.URL(list[i].Path) + " changed or is gone", false
 			}
 			touched = touched || restamped
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,11 +19,13 @@ import (
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
-// A shared run's manifest is cut into about idealParts parts, of at most largestPart jobs.
-const (
-	idealParts  = 200
-	largestPart = 500
-)
+// partSize returns how many of a run's jobs go into one part of its manifest. A worker starts its
+// plugins anew for each part and runs one at a time, so parts should be large; to keep all workers
+// busy they should be many. The square root serves both.
+func partSize(jobs int) int {
+	const largest = 500
+	return min(int(math.Sqrt(float64(jobs)))+1, largest)
+}
 
 // Shared is one machine's view of a run that several share. The run's manifest and the pipeline's
 // state are in a folder that all of them reach.
@@ -45,8 +48,8 @@ func (b *Batch) Share(ctx context.Context, run string) (*Shared, error) {
 			At(diag.Place{File: b.File.Path}).WithHint("name one with `state`")}
 	}
 	s := &Shared{b, &folderShelf{&b.storage, filepath.Join(folder, hashOf(b.File.Path))}}
-	b.state, b.run = &state{shelf: s.shelf, storage: &b.storage, log: b.Console.Log}, run
-	return s, nil
+	b.run = run
+	return s, b.remember(ctx, s.shelf)
 }
 
 func (s *Shared) part(index int) string {
@@ -59,7 +62,7 @@ func (s *Shared) WriteManifest(ctx context.Context) (jobs, parts int, err error)
 	if err != nil {
 		return 0, 0, Refusal{err}
 	}
-	for part := range slices.Chunk(tasks, min(len(tasks)/idealParts+1, largestPart)) {
+	for part := range slices.Chunk(tasks, partSize(len(tasks))) {
 		write := func(w io.Writer) error { return json.NewEncoder(w).Encode(part) }
 		if err := s.batch.storage.WriteFile(ctx, s.part(parts), write); err != nil {
 			return 0, 0, err
@@ -79,10 +82,6 @@ func (s *Shared) RunPart(ctx context.Context, index int) ([]*Outcome, error) {
 	}
 	var tasks []task
 	if err := json.Unmarshal(data, &tasks); err != nil {
-		return nil, err
-	}
-	// Copies of one program on different machines have only their content in common.
-	if err := b.fingerprint(func(path string) (any, error) { return hashExecutable(path) }); err != nil {
 		return nil, err
 	}
 	b.Engine.Publisher.Owner = fmt.Sprintf("%s-%d-", b.run, index)

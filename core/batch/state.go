@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -10,11 +11,12 @@ import (
 	"github.com/pipeline/pipeline/core/storage"
 )
 
-// The tables of the state. Their keys are paths and their values are JSON. A change of either form
-// needs new names here, and a migration.
+// The tables of the state. Their values are JSON, and may gain fields. Any other change of form needs
+// new names here, and a migration.
 const (
-	jobsTable    = "jobs-1"    // an input, to its job's record
-	writtenTable = "written-1" // an output, to the identities that the pipeline gave it
+	jobsTable     = "jobs-1"     // an input, to its job's record
+	writtenTable  = "written-1"  // an output, to the identities that the pipeline gave it
+	programsTable = "programs-1" // an executable's path with its stamp, to its hash
 )
 
 // shelf is where a state is kept.
@@ -32,13 +34,17 @@ type entry struct {
 // state is what a pipeline remembers between runs. It only saves time, so a state that cannot be
 // read or written is an empty one.
 type state struct {
-	shelf   shelf
-	storage *storage.Storage
-	log     hclog.Logger
+	shelf    shelf
+	storage  *storage.Storage
+	log      hclog.Logger
+	readOnly bool
 }
 
+// lookup is strict, since a record with a damaged key would seem to depend on less than it does.
 func lookup[T any](ctx context.Context, s *state, table, key string) (value T) {
-	if data := s.shelf.get(ctx, table, key); data == nil || json.Unmarshal(data, &value) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(s.shelf.get(ctx, table, key)))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&value) != nil {
 		return *new(T)
 	}
 	return value
@@ -47,6 +53,21 @@ func lookup[T any](ctx context.Context, s *state, table, key string) (value T) {
 // record returns the record of an input's job, or nil.
 func (s *state) record(ctx context.Context, input string) *record {
 	return lookup[*record](ctx, s, jobsTable, input)
+}
+
+// hashProgram returns the hash of an executable, which is read only when its stamp is new. The stamp
+// alone would not do: each container and each machine has a copy of its own.
+func (s *state) hashProgram(ctx context.Context, path string) string {
+	now, _ := stampOf(path) // a broken plugin fails only the jobs that need it
+	key := hashOf(identity{Path: path, Stamp: now})
+	hash := lookup[string](ctx, s, programsTable, key)
+	if hash == "" {
+		var err error
+		if hash, err = hashFile(path); err == nil {
+			s.put(ctx, []entry{newEntry(programsTable, key, hash)})
+		}
+	}
+	return hash
 }
 
 // standing returns what the pipeline wrote at a path, if it is still there.
@@ -90,7 +111,7 @@ func newEntry(table, key string, value any) entry {
 }
 
 func (s *state) put(ctx context.Context, entries []entry) {
-	if len(entries) == 0 {
+	if len(entries) == 0 || s.readOnly {
 		return
 	}
 	if err := s.shelf.put(context.WithoutCancel(ctx), entries); err != nil {

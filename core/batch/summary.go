@@ -106,7 +106,7 @@ func (s *Summary) WriteText(out io.Writer) error {
 	for _, c := range slices.SortedFunc(maps.Values(s.causes), func(a, b *cause) int {
 		return cmp.Or(len(b.inputs)-len(a.inputs), strings.Compare(a.code, b.code))
 	}) {
-		fmt.Fprintf(w, "%d failed with %s, such as: %s\n", len(c.inputs), console.Printable(c.code), console.Printable(c.example))
+		fmt.Fprintf(w, "%d failed with %s, such as: %s\n", len(c.inputs), console.Printable(c.code), console.Message(c.example))
 		for _, input := range slices.Sorted(slices.Values(c.inputs)) {
 			fmt.Fprintf(w, "  %s\n", console.Path(input))
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/config"
-	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/job"
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
@@ -25,6 +25,10 @@ type task struct {
 	Guarded []string `json:"guarded,omitempty"`
 	// Alone says that the run has no other job.
 	Alone bool `json:"alone,omitempty"`
+
+	// The real names of Path and Outputs, while the run is planned.
+	realPath    string
+	realOutputs []string
 }
 
 // tasks returns the run's jobs, unless their outputs clash with each other or with the inputs.
@@ -34,14 +38,16 @@ func (b *Batch) tasks(ctx context.Context) ([]task, error) {
 		return nil, err
 	}
 	tasks := make([]task, len(matched))
-	othersWrite := map[string]bool{}
+	othersWrite := map[string]bool{} // by real name
 	for i, in := range matched {
-		tasks[i].Input = in
-		if tasks[i].Outputs, err = mayWrite(ctx, b.Engine, b.plan.For(in)); err != nil {
+		t := &tasks[i]
+		t.Input, t.realPath = in, b.names.of(in.Path)
+		if t.Outputs, err = mayWrite(ctx, b.Engine, b.plan.For(in)); err != nil {
 			return nil, err
 		}
-		for _, path := range tasks[i].Outputs {
-			othersWrite[path] = othersWrite[path] || path != in.Path
+		for _, path := range t.Outputs {
+			name := b.names.of(path)
+			t.realOutputs, othersWrite[name] = append(t.realOutputs, name), othersWrite[name] || name != t.realPath
 		}
 	}
 	tasks, doubtful := b.dropOutputs(ctx, tasks, othersWrite)
@@ -72,17 +78,20 @@ func (b *Batch) dropOutputs(ctx context.Context, tasks []task, othersWrite map[s
 	for _, pattern := range b.plan.Inputs {
 		named[pattern.Path()] = true
 	}
+	for i, root := range roots {
+		roots[i] = b.names.of(root)
+	}
 	doubtful = map[string]bool{}
 	return slices.DeleteFunc(tasks, func(t task) bool {
 		switch {
-		case named[t.Path] || !slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(t.Path, root) }):
+		case named[t.Path] || !slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(t.realPath, root) }):
 			return false
 		case b.state.wrote(ctx, t.Path):
 			return true
-		case othersWrite[t.Path]:
-			doubtful[t.Path] = true
+		case othersWrite[t.realPath]:
+			doubtful[t.realPath] = true
 		}
-		return doubtful[t.Path]
+		return doubtful[t.realPath]
 	}), doubtful
 }
 
@@ -90,18 +99,18 @@ func clashes(tasks []task, othersWrite map[string]bool) error {
 	var faults diag.List
 	writers := make(map[string]int, len(tasks))
 	for i, t := range tasks {
-		if othersWrite[t.Path] || slices.Contains(t.Outputs, t.Path) {
+		if othersWrite[t.realPath] || slices.Contains(t.realOutputs, t.realPath) {
 			faults = append(faults, diag.Errorf("batch.overwrite", "this input is also an output, and no input is ever replaced").
 				At(diag.Place{File: t.Path}).WithHint("write to another name or folder"))
 		}
-		for _, path := range t.Outputs {
-			if other, taken := writers[path]; taken && other != i {
+		for k, name := range t.realOutputs {
+			if other, taken := writers[name]; taken && other != i {
 				faults = append(faults, diag.Errorf("batch.clash", "%s and %s would both write %s",
-					console.Path(tasks[other].Path), console.Path(t.Path), console.Path(path)).
+					storage.URL(tasks[other].Path), storage.URL(t.Path), storage.URL(t.Outputs[k])).
 					WithHint("put ${dir} and ${name} in the path, or exclude one of the two"))
 				break
 			}
-			writers[path] = i
+			writers[name] = i
 		}
 		if len(faults) >= maxClashes {
 			break
@@ -116,15 +125,16 @@ func (b *Batch) guard(tasks []task, doubtful map[string]bool) {
 	stem := func(path string) string { return filepath.Join(filepath.Dir(path), b.Engine.Stem(path)) }
 	stems := make(map[string]int, len(tasks))
 	for i, t := range tasks {
-		stems[stem(t.Path)] = i
+		stems[stem(t.realPath)] = i
 	}
 	for i := range tasks {
 		t := &tasks[i]
 		t.Alone = len(tasks) == 1
-		for _, path := range t.Outputs {
-			if reader, beside := stems[stem(path)]; doubtful[path] || beside && reader != i {
-				t.Guarded = append(t.Guarded, path)
+		for k, name := range t.realOutputs {
+			if reader, beside := stems[stem(name)]; doubtful[name] || beside && reader != i {
+				t.Guarded = append(t.Guarded, t.Outputs[k])
 			}
 		}
+		t.realOutputs = nil
 	}
 }

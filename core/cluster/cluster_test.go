@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/pipeline/pipeline/core/batch"
+	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
@@ -68,5 +70,30 @@ func TestVariablesStayOutOfTheHistory(t *testing.T) {
 	const text, hidden = "/mnt/secret/a and /mnt/secret/deep/b", "${env:ROOT}/a and ${env:DEEP}/b"
 	if got := v.hide().Replace(text); got != hidden || v.show().Replace(got) != text {
 		t.Errorf("got %q, then %q", got, v.show().Replace(got))
+	}
+}
+
+func TestVariablesAreHiddenAsPathsHoldThem(t *testing.T) {
+	for value, text := range map[string]string{
+		"../secret":         "/home/secret/a",
+		"/mnt//secret/.":    "/mnt/secret/a",
+		"s3://secret/":      "s3://secret/a",
+		"https://x//secret": `the option is "https://x//secret"`,
+		"./././":            "/home/a",
+	} {
+		t.Setenv("X", value)
+		v := &variables{}
+		v.lookup("X")
+		want := strings.Count(value, "secret")
+		if got := v.hide().Replace(text); strings.Contains(got, "secret") || strings.Count(got, "${env:X}") != want {
+			t.Errorf("%s: got %q", value, got)
+		}
+	}
+}
+
+func TestFlagsReachTheWorkers(t *testing.T) {
+	given := config.Settings{Jobs: 3, Force: true, Timeout: 5, State: "/state"}
+	if got := newRun(&config.File{}, given).apply(config.Settings{Jobs: 8, Timeout: 9}); got != given {
+		t.Errorf("got %+v", got)
 	}
 }

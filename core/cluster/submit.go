@@ -19,13 +19,19 @@ import (
 // workers read from its text with their own variables.
 func newRun(file *config.File, given config.Settings) run {
 	return run{request: request{
-		Path: file.Path, Text: file.Text, Force: given.Force, Timeout: time.Duration(given.Timeout), Paths: paths{State: given.State},
+		Path: file.Path, Text: file.Text,
+		Force: given.Force, Jobs: given.Jobs, Timeout: time.Duration(given.Timeout), Paths: paths{State: given.State},
 	}}
 }
 
 // Run is [batch.Batch.Run] on the cluster's workers. The batch needs no engine. Given are the
 // settings from flags and variables alone.
 func (c *Cluster) Run(ctx context.Context, b *batch.Batch, given config.Settings) (*batch.Summary, error) {
+	for _, path := range []string{b.Settings.Report, b.Settings.Metrics} {
+		if IsDeferred(path) {
+			return nil, batch.Refusal{Cause: diag.Errorf("config.variable", "%s is written here, where its variable is not set", path)}
+		}
+	}
 	f := &follower{cluster: c, batch: b, secrets: &variables{}, summary: batch.NewSummary(b.File.Path, b.Settings)}
 	r := newRun(b.File, given)
 	r.DryRun = b.DryRun

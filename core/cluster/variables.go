@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/core/batch"
+	"github.com/pipeline/pipeline/core/storage"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
@@ -26,13 +27,22 @@ func placeholder(name string) string { return "${env:" + name + "}" }
 // lookup is a [config.Environment] that notes what was asked for.
 func (v *variables) lookup(name string) (string, bool) {
 	value, set := os.LookupEnv(name)
-	if len(value) >= shortestSecret {
+	if value := asInPaths(value); len(value) >= shortestSecret {
 		if v.values == nil {
 			v.values = map[string]string{}
 		}
 		v.values[name] = value
 	}
 	return value, set
+}
+
+// asInPaths returns the part of a value that is sure to show in a path that is made from it.
+func asInPaths(value string) string {
+	value = storage.URL(filepath.Clean(value))
+	for up := ".." + string(filepath.Separator); strings.HasPrefix(value, up); {
+		value = value[len(up):]
+	}
+	return strings.TrimSuffix(value, "/")
 }
 
 // Deferred is the [config.Environment] of a client, which need not have the workers' variables.
@@ -43,6 +53,9 @@ func Deferred(name string) (string, bool) {
 	return placeholder(name), true
 }
 
+// IsDeferred reports whether text holds a variable that [Deferred] left to the workers.
+func IsDeferred(text string) bool { return strings.Contains(text, "${env:") }
+
 // learn notes the variables that a pipeline's text names.
 func (v *variables) learn(text string) {
 	for _, match := range regexp.MustCompile(`\$\{env:([^}]*)\}`).FindAllStringSubmatch(text, -1) {
@@ -50,17 +63,26 @@ func (v *variables) learn(text string) {
 	}
 }
 
-// pairs lists each value, as a path would hold it, with its placeholder. The longest come first.
+// pairs lists each value with its placeholder. The longest come first.
 func (v *variables) pairs() (pairs []string) {
 	for _, name := range slices.SortedFunc(maps.Keys(v.values), func(a, b string) int {
 		return cmp.Or(len(v.values[b])-len(v.values[a]), strings.Compare(a, b))
 	}) {
-		pairs = append(pairs, strings.TrimRight(strings.TrimPrefix(v.values[name], "./"), "/"+string(filepath.Separator)), placeholder(name))
+		pairs = append(pairs, v.values[name], placeholder(name))
 	}
 	return pairs
 }
 
-func (v *variables) hide() *strings.Replacer { return strings.NewReplacer(v.pairs()...) }
+// hide also knows each value as it stands in the environment, which text other than a path keeps.
+func (v *variables) hide() *strings.Replacer {
+	pairs := v.pairs()
+	for _, name := range slices.Sorted(maps.Keys(v.values)) {
+		if value := os.Getenv(name); value != "" {
+			pairs = append(pairs, value, placeholder(name))
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
 
 func (v *variables) show() *strings.Replacer {
 	pairs := v.pairs()

@@ -71,10 +71,11 @@ func (a activities) join(ctx context.Context, r run, secrets *variables, use fun
 	if err != nil {
 		return batch.Refusal{Cause: err}
 	}
+	settings = r.apply(settings)
 	settings.Jobs = cmp.Or(a.Jobs, settings.Jobs)
 	engine := job.NewEngine(host.Config{Builtins: a.Builtins, Listed: file.Plugins, Log: a.Console.Log})
 	defer engine.Close()
-	b := &batch.Batch{Engine: engine, File: file, Settings: r.apply(settings), Console: a.Console, DryRun: r.DryRun}
+	b := &batch.Batch{Engine: engine, File: file, Settings: settings, Console: a.Console, DryRun: r.DryRun}
 	shared, err := b.Share(ctx, r.ID)
 	if err != nil {
 		return err

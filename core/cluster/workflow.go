@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -35,6 +36,7 @@ type request struct {
 	Path    string        `json:"path"` // of the pipeline file, which workers need not have
 	Text    []byte        `json:"text"`
 	Force   bool          `json:"force,omitempty"`
+	Jobs    int           `json:"jobs,omitempty"`
 	DryRun  bool          `json:"dry_run,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Unattended says that no client waits, so a worker writes the report and the metrics.
@@ -67,14 +69,11 @@ type planned struct {
 
 func (r request) apply(settings config.Settings) config.Settings {
 	settings.Force = settings.Force || r.Force
-	if r.Timeout > 0 {
-		settings.Timeout = config.Duration(r.Timeout)
-	}
-	for setting, given := range map[*string]string{&settings.State: r.Paths.State, &settings.Report: r.Paths.Report, &settings.Metrics: r.Paths.Metrics} {
-		if given != "" {
-			*setting = given
-		}
-	}
+	settings.Jobs = cmp.Or(r.Jobs, settings.Jobs)
+	settings.Timeout = cmp.Or(config.Duration(r.Timeout), settings.Timeout)
+	settings.State = cmp.Or(r.Paths.State, settings.State)
+	settings.Report = cmp.Or(r.Paths.Report, settings.Report)
+	settings.Metrics = cmp.Or(r.Paths.Metrics, settings.Metrics)
 	return settings
 }
 

@@ -83,3 +83,11 @@ func Path(path string) string {
 	}
 	return Printable(storage.URL(path))
 }
+
+// Message shows a message's lines, with each path in it as [Path] shows one.
+func Message(text string) string {
+	if folder, err := workingFolder(); err == nil {
+		text = strings.ReplaceAll(" "+text, " "+folder+string(filepath.Separator), " ")[1:]
+	}
+	return printableLines(text)
+}

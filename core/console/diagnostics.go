@@ -71,7 +71,7 @@ func WriteDiagnostics(w io.Writer, input string, diagnostics diag.List) {
 		if d.Item != "" {
 			b.WriteString(Printable(d.Item) + ": ")
 		}
-		fmt.Fprintf(&b, "%s %s\n", printableLines(d.Message), paint("2", "["+Printable(d.Code)+"]"))
+		fmt.Fprintf(&b, "%s %s\n", Message(d.Message), paint("2", "["+Printable(d.Code)+"]"))
 		if i < maxExcerpts {
 			b.WriteString(excerpt(d.Place))
 		}
