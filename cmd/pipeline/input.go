@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -85,5 +86,8 @@ func (a *app) withModel(cmd *cobra.Command, engine *job.Engine, r reading, use f
 	}
 	spec.WeightsOptional, spec.SharedOptions = r.weightsOptional, r.sharedOptions
 	spec.Stages = append(spec.Stages, job.Stage{Name: cmd.Name(), Run: use})
-	return a.finish(cmd.Context(), engine.Run(cmd.Context(), spec))
+	result := engine.Run(cmd.Context(), spec)
+	// Only validate promises to check weights, so only it must say that there were none.
+	result.Diagnostics = slices.DeleteFunc(result.Diagnostics, func(d diag.Diagnostic) bool { return d.Code == "caffe.weights-unchecked" })
+	return a.finish(cmd.Context(), result)
 }

@@ -82,6 +82,7 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 	w := newWalk(c, n, options, nil)
 	w.run()
 	faults = append(faults, slices.DeleteFunc(w.faults, func(d diag.Diagnostic) bool { return d.Code != codeOption })...)
+	weightless := false
 	for _, s := range w.steps {
 		if !s.needed && len(options.Outputs) > 0 {
 			continue
@@ -90,6 +91,7 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 			switch fault.Code {
 			case layers.CodeNoWeights:
 				if !n.HasWeights {
+					weightless = true
 					continue
 				}
 			case layers.CodeCaveat, codeCustom, codeInput, codeOutput:
@@ -99,6 +101,10 @@ func Check(c *sdk.Call, n *net.Net, options Options) diag.List {
 			}
 			faults = append(faults, fault)
 		}
+	}
+	if weightless && c.WeightsOptional() {
+		faults = append(faults, diag.Warningf("caffe.weights-unchecked", "the net has no weights, so they were not checked").
+			WithHint("name the caffemodel with --weights"))
 	}
 	for _, l := range w.excluded {
 		faults = append(faults, bystanderFaults(l)...)
