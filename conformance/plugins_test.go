@@ -17,7 +17,8 @@ const tinynet = "../examples/models/tinynet.prototxt"
 
 var buildSafetensors = sync.OnceValues(func() (string, error) {
 	folder := filepath.Join(scratch, "plugins")
-	if output, err := exec.Command("go", "build", "-C", "../examples/plugins/safetensors", "-o", folder+"/").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-C", "../examples/plugins/safetensors", "-o", folder+"/")
+	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the plugin: %w\n%s", err, output)
 	}
 	return folder, nil
@@ -56,7 +57,8 @@ func TestPluginTutorial(t *testing.T) {
 	folderFromEnv(t, "PIPELINE_ORACLES") // it needs none, but is too slow for the tests that run without them
 	page := string(must(os.ReadFile("../docs/plugins.md"))(t))
 	var script strings.Builder
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```|Save this as `(.*?)`.*?```yaml\n(.*?)```").FindAllStringSubmatch(page, -1) {
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```|Save this as `(.*?)`.*?```yaml\n(.*?)```")
+	for _, block := range blocks.FindAllStringSubmatch(page, -1) {
 		if script.WriteString(block[1]); block[2] != "" {
 			fmt.Fprintf(&script, "cat > %s <<'END'\n%sEND\n", block[2], block[3])
 		}
@@ -135,9 +137,11 @@ func TestPluginExamplesNameONNXWeightsAlike(t *testing.T) {
 func TestPluginExportEditAndPutBack(t *testing.T) {
 	installExamples(t)
 	edited := filepath.Join(t.TempDir(), "edited.npz")
-	noError(t, oracle(t, "onnx").call(nil, "weight_files.halve", must(converted(t, tinynet, []string{"all.npz"}))(t), "conv2/0", edited))
+	all := must(converted(t, tinynet, []string{"all.npz"}))(t)
+	noError(t, oracle(t, "onnx").call(nil, "weight_files.halve", all, "conv2/0", edited))
 	back := must(converted(t, tinynet, []string{"back.prototxt"}, "--stage", fmt.Sprintf("weights: {path: %q}", edited)))(t)
-	if got := pipeline(t, "diff", tinynet, back).Stdout; strings.Count(got, "\n") != 1 || !strings.Contains(got, "576 of 576 differ") {
+	got := pipeline(t, "diff", tinynet, back).Stdout
+	if strings.Count(got, "\n") != 1 || !strings.Contains(got, "576 of 576 differ") {
 		t.Errorf("the differences are:\n%s", got)
 	}
 }

@@ -52,11 +52,13 @@ func (a *app) pluginNewCommand() *cobra.Command {
 			if err := scaffold.Write(folder, name, sdk); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "wrote %[1]s; next:\n  cd %[1]s\n  go build\n  pipeline plugin test ./%[1]s testdata/sample.%s\n", folder, name)
+			const next = "wrote %[1]s; next:\n  cd %[1]s\n  go build\n  pipeline plugin test ./%[1]s testdata/sample.%s\n"
+			fmt.Fprintf(cmd.OutOrStdout(), next, folder, name)
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&checkout, "sdk", "", "The `PATH` of a checkout of pipeline. By default, the one around this folder, or that this program was built in.")
+	cmd.Flags().StringVar(&checkout, "sdk", "",
+		"The `PATH` of a checkout of pipeline. By default, the one around this folder, or that this program was built in.")
 	return cmd
 }
 
@@ -99,7 +101,8 @@ func (a *app) pluginListCommand() *cobra.Command {
 				}
 				fmt.Fprintln(out)
 			}
-			fmt.Fprintf(out, "Plugins are files named %s* in: %s\n", host.FilePrefix, console.Printable(strings.Join(host.Folders(), ", ")))
+			folders := console.Printable(strings.Join(host.Folders(), ", "))
+			fmt.Fprintf(out, "Plugins are files named %s* in: %s\n", host.FilePrefix, folders)
 			return nil
 		},
 	}

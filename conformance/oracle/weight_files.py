@@ -17,12 +17,18 @@ def load(path: Path) -> Arrays:
 
 
 def record_caffe(prototxt: Path, weights: Path, target: Path) -> None:
-    """Save the parameters of a net as pycaffe loads them."""
+    """Save the parameters of a net as pycaffe loads them, and the blobs of stored layers that the net lacks."""
     import caffe
 
+    stored = caffe.proto.caffe_pb2.NetParameter.FromString(weights.read_bytes())
+    layers = {
+        layer.name: [caffe.io.blobproto_to_array(blob).astype("f4") for blob in layer.blobs]
+        for layer in list(stored.layer) + list(stored.layers)
+    }
     net = caffe.Net(str(prototxt), caffe.TEST)
     net.copy_from(str(weights))
-    np.savez(str(target), **{"%s/%d" % (name, i): b.data for name, blobs in net.params.items() for i, b in enumerate(blobs)})
+    layers.update((name, [blob.data for blob in blobs]) for name, blobs in net.params.items())
+    np.savez(str(target), **{"%s/%d" % (name, i): a for name, arrays in layers.items() for i, a in enumerate(arrays)})
 
 
 def differ(got: Path, want: Path, padded: bool = False) -> str:

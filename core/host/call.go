@@ -64,7 +64,8 @@ func (p *process) call(
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case stray != "" && !lost:
-		return nil, crash{p.fault(codeOutput, "printed %.200q to standard output during %s", stray, method).WithHint(outputHint)}
+		fault := p.fault(codeOutput, "printed %.200q to standard output during %s", stray, method)
+		return nil, crash{fault.WithHint(outputHint)}
 	case err == nil:
 		return result, nil
 	case c.hung.Load():

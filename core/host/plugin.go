@@ -76,7 +76,8 @@ func (p *Plugin) Quit(ctx context.Context) error {
 	}
 	proc.stop()
 	if state := proc.child.cmd.ProcessState; !state.Success() {
-		return proc.fault(codeCrashed, "did not exit cleanly within %v of the end of its standard input (%v)", proc.patience.grace, state)
+		return proc.fault(codeCrashed, "did not exit cleanly within %v of the end of its standard input (%v)",
+			proc.patience.grace, state)
 	}
 	return nil
 }

@@ -75,7 +75,9 @@ func (p *Plugin) describe() error {
 }
 
 // ValidName reports whether a format may have the name.
-func ValidName(name string) bool { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(name) }
+func ValidName(name string) bool {
+	return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(name)
+}
 
 // checkDescription refuses what would mislead the runtime about which files a plugin reads and writes.
 func checkDescription(d *pluginpb.Description) error {

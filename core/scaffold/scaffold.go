@@ -52,7 +52,8 @@ func FindSDK(path string) (*SDK, error) {
 			}
 		}
 	}
-	return nil, diag.Errorf("plugin.sdk", "a plugin needs the SDK, whose module is not published").WithHint("name a checkout of pipeline with --sdk")
+	return nil, diag.Errorf("plugin.sdk", "a plugin needs the SDK, whose module is not published").
+		WithHint("name a checkout of pipeline with --sdk")
 }
 
 func openSDK(path string) (*SDK, error) {
@@ -75,8 +76,9 @@ func openSDK(path string) (*SDK, error) {
 // Write makes a folder, which must not exist, with a plugin for the format of that name.
 func Write(folder, name string, sdk *SDK) error {
 	program := filepath.Base(folder)
+	const goMod = "module %s\n\nrequire %s v0.0.0\n\nreplace %[2]s => %q\n%s"
 	files := map[string][]byte{
-		"go.mod":     fmt.Appendf(nil, "module %s\n\nrequire %s v0.0.0\n\nreplace %[2]s => %q\n%s", program, module, sdk.path, sdk.requirements),
+		"go.mod":     fmt.Appendf(nil, goMod, program, module, sdk.path, sdk.requirements),
 		"go.sum":     sdk.sums,
 		".gitignore": []byte("/" + program + "\n"),
 	}

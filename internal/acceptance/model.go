@@ -65,7 +65,8 @@ func (s *Suite) produce(ctx context.Context, method pluginpb.Method, path string
 	m.read = slices.Compact(m.read)
 	for _, ref := range m.Refs {
 		if !allowed[ref.Path] && !strings.HasPrefix(filepath.Clean(ref.Path), request.Workspace+string(filepath.Separator)) {
-			return nil, fmt.Errorf("tensor %q refers to %q, which was not reported as read and is not in the workspace", ref.Tensor, ref.Path)
+			return nil, fmt.Errorf("tensor %q refers to %q, which was not reported as read and is not in the workspace",
+				ref.Tensor, ref.Path)
 		}
 		file, err := files.Stamp(ref.Path)
 		if err != nil {

@@ -58,7 +58,9 @@ func (s *Suite) writable(ctx context.Context, wire []byte) (*model, error) {
 	if !s.Description.Has(pluginpb.Raise) {
 		return nil, skip("the plugin does not take the " + m.dialect() + " dialect")
 	}
-	raise := func() (*model, error) { return s.translate(ctx, pluginpb.Raise, m, s.Description.GetDialect().GetName()) }
+	raise := func() (*model, error) {
+		return s.translate(ctx, pluginpb.Raise, m, s.Description.GetDialect().GetName())
+	}
 	if slices.ContainsFunc(m.Refs, func(ref ir.NamedRef) bool { return ref.Length >= largeWidth*largeWidth }) {
 		return raise() // it would take long to compare
 	}

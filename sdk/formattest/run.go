@@ -45,7 +45,9 @@ func Run(t *testing.T, format *sdk.Format, samples ...string) {
 type inProcess struct{ format *sdk.Format }
 
 // Call gives up on a call that hangs, which the runtime would kill.
-func (p inProcess) Call(ctx context.Context, method pluginpb.Method, request *pluginpb.Request, _ func(int64)) (*pluginpb.Result, error) {
+func (p inProcess) Call(
+	ctx context.Context, method pluginpb.Method, request *pluginpb.Request, _ func(int64),
+) (*pluginpb.Result, error) {
 	var heard atomic.Bool
 	done := make(chan *pluginpb.Result, 1)
 	go func() { done <- p.format.Invoke(ctx, method, request, func(int64) { heard.Store(true) }) }()

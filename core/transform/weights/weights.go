@@ -31,7 +31,7 @@ func Apply(env transform.Env, m, source *ir.Model, o Options) error {
 	case len(unused) > 0 && !o.AllowUnused:
 		faults = append(faults, refuseUnused(unused, old)...)
 	case len(pairs) == 0 && len(faults) == 0:
-		faults = append(faults, diag.Errorf("weights.none", "the file has no weight with a name of the model's, such as %q", old[0].Name))
+		faults = append(faults, diag.Errorf("weights.none", "the file has none of the model's names, such as %q", old[0].Name))
 	}
 	for i := range faults {
 		faults[i].File = o.Path

@@ -39,7 +39,10 @@ func network() *ir.Model {
 
 func TestWeightsAreReplacedWhereverTheyAre(t *testing.T) {
 	env, m := transformtest.Env(t), network()
-	source := file(tensors{"kernel": ir.Vector[float32](10, 20), "constant": ir.Vector[float32](40), "inner#2": ir.Vector[float32](60), "extra": ir.Scalar(true)})
+	source := file(tensors{
+		"kernel": ir.Vector[float32](10, 20), "constant": ir.Vector[float32](40), "inner#2": ir.Vector[float32](60),
+		"extra": ir.Scalar(true),
+	})
 	if err := Apply(env, m, source, Options{AllowUnused: true}); err != nil {
 		t.Fatal(err)
 	}
