@@ -1,11 +1,11 @@
 """Judge exported weights with numpy, the safetensors package and pycaffe. Needs Python 3.6 or later."""
 
 from pathlib import Path
-from typing import Dict
+from typing import Any, Dict
 
 import numpy as np
 
-Arrays = Dict[str, np.ndarray]
+Arrays = Dict[str, Any]
 
 
 def load(path: Path) -> Arrays:
@@ -51,7 +51,7 @@ def write_every_kind(folder: Path) -> None:
     from safetensors.numpy import save_file
 
     types = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64".split()
-    arrays = {name: np.arange(1200).reshape(3, 400).astype(name) for name in types}
+    arrays: Arrays = {name: np.arange(1200).reshape(3, 400).astype(name) for name in types}
     arrays.update({"scalar": np.array(1.5), "empty": np.zeros((0, 2), "f4"), 'a/../"<é>.npy': np.ones(3, "i1")})
     save_file(arrays, folder / "kinds.safetensors")
     arrays.update({"transposed": arrays["float32"].T, "big-endian": arrays["int32"].astype(">i4")})

@@ -21,7 +21,7 @@ from serve import Call, Refusal, serve
 CHUNK = 1 << 20
 TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
 ELEMENTS = {np.dtype(name): helper.np_dtype_to_tensor_dtype(np.dtype(name)) for name in TYPES.split()}
-DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
+DTYPES = {int(element): dtype for dtype, element in ELEMENTS.items()}
 # What zipfile and numpy raise over a damaged file.
 DAMAGE = (
     zipfile.BadZipFile,
