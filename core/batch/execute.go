@@ -152,8 +152,17 @@ func (e *execution) stage(ctx context.Context, spec job.Spec, t task, steps conf
 		return failed(t, err)
 	}
 	spec.Force, spec.Batched = e.Settings.Force, !t.Alone
-	spec.Progress = func(bytes int64) { e.progress.Bytes.Add(bytes) }
+	var reported atomic.Int64
+	spec.Progress = func(bytes int64) {
+		reported.Add(bytes)
+		e.progress.Bytes.Add(bytes)
+	}
 	result := e.Engine.Stage(ctx, spec)
+	var size int64
+	for _, file := range result.Read {
+		size += file.GetSize()
+	}
+	e.progress.Bytes.Add(max(size-reported.Load(), 0)) // a short call ends before it reports any
 	e.noteRead(result.ReadPaths())
 	if outputs := result.Transaction; outputs != nil {
 		ctx, own := context.WithoutCancel(ctx), outputs.IsInput

@@ -38,11 +38,7 @@ func (b *Batch) match(ctx context.Context) ([]config.Input, error) {
 	if len(faults) > 0 {
 		return nil, faults
 	}
-	// What is excluded may come and go, so a run is not refused for the lack of it.
-	for _, pattern := range unmatched(b.plan.Exclude, inputs) {
-		b.Console.Diagnostics("", diag.List{diag.Warningf("exclude.no-match", "%q excludes none of the inputs", pattern.Text).
-			At(pattern.Place).WithHint("like input, exclude is relative to the pipeline file")})
-	}
+	b.warnOfIdleExcludes(inputs)
 	if inputs = slices.DeleteFunc(inputs, func(in config.Input) bool { return b.excludes(in.Path) }); len(inputs) == 0 {
 		return nil, diag.Errorf("input.no-match", "exclude leaves no input").At(b.plan.Exclude[0].Place)
 	}
@@ -53,6 +49,17 @@ func (b *Batch) match(ctx context.Context) ([]config.Input, error) {
 		}
 	}
 	return inputs, faults.Err()
+}
+
+// warnOfIdleExcludes refuses nothing, since what is excluded may come and go.
+func (b *Batch) warnOfIdleExcludes(inputs []config.Input) {
+	for _, pattern := range unmatched(b.plan.Exclude, inputs) {
+		if _, err := os.Stat(pattern.Path()); err == nil {
+			continue // no slip, but a folder with no inputs
+		}
+		b.Console.Diagnostics("", diag.List{diag.Warningf("exclude.no-match", "%q excludes none of the inputs", pattern.Text).
+			At(pattern.Place).WithHint("like input, exclude is relative to the pipeline file")})
+	}
 }
 
 func (b *Batch) excludes(path string) bool {
@@ -77,7 +84,8 @@ func (b *Batch) expand(ctx context.Context, pattern config.Pattern) ([]string, *
 	}
 	names, err := b.list(ctx, pattern)
 	if err != nil {
-		return nil, new(diag.Errorf("input.unreadable", "cannot list %q: %v", pattern.Text, err))
+		return nil, new(diag.Errorf("input.unreadable", "cannot list %q: %v", pattern.Text, err).
+			WithHint("a folder that cannot be read can be left out with `exclude`"))
 	} else if len(names) == 0 {
 		return nil, new(diag.Errorf("input.no-match", "%q matches no file in %s", pattern.Text, storage.URL(pattern.Root)).
 			WithHint("paths are relative to the pipeline file; * stays in one folder and ** goes below"))
@@ -114,7 +122,13 @@ type visible struct {
 	excludes func(path string) bool
 }
 
-func (v visible) Stat(name string) (fs.FileInfo, error) { return fs.Stat(v.FS, name) }
+// Stat takes a link that cannot be followed for a file, so that at worst its own job fails.
+func (v visible) Stat(name string) (fs.FileInfo, error) {
+	if info, err := fs.Stat(v.FS, name); err == nil {
+		return info, nil
+	}
+	return fs.Lstat(v.FS, name)
+}
 
 func (v visible) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(v.FS, name)

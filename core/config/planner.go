@@ -49,6 +49,10 @@ func (p *planner) item(item *yaml.Node, first bool) (Step, bool) {
 	} else if len(entries) == 1 {
 		name, options = entries[0].key, entries[0].value
 	}
+	if strings.HasPrefix(name.Value, "-") || strings.Contains(name.Value, ",") || name.Value == "" {
+		p.fault(name, "config.stage", "%q is not the name of one stage", name.Value).Hint = p.listHint()
+		return Step{}, false
+	}
 	definition := stage.Lookup(name.Value)
 	if definition == nil {
 		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = keyHint(name.Value, stage.Names())
@@ -69,6 +73,13 @@ func (p *planner) item(item *yaml.Node, first bool) (Step, bool) {
 		return Step{}, false
 	}
 	return p.step(definition, name, p.entries(options)), true
+}
+
+func (p *planner) listHint() string {
+	if p.file == "" {
+		return "repeat the flag for each stage"
+	}
+	return `give each stage a line that starts with "- "`
 }
 
 // step checks a stage's options. The node is where a missing one is reported.

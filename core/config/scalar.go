@@ -86,12 +86,14 @@ func (c *checker) text(node *yaml.Node, t template, schema *option.Schema, name 
 	return t
 }
 
-// checkPath refuses what would be taken for a folder named "~" or "https:".
+// checkPath refuses text that the user cannot mean as a path, such as one in a folder named "~" or "https:".
 func (c *checker) checkPath(node *yaml.Node, t template, name string) {
 	text := t.expand(Input{Name: "name", Dir: "dir"})
 	switch scheme, _, isURL := strings.Cut(text, "://"); {
 	case text == "":
 		c.fault(node, "config.empty", "%s takes a path, not an empty string", name)
+	case c.file != "" && strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”"):
+		c.fault(node, "config.path", "curly quotes would be part of the path").Hint = `type plain ones: "`
 	case strings.HasPrefix(text, "~/"):
 		c.fault(node, "config.path", "only a shell reads ~ as the home folder").Hint = "write the path in full, or in YAML ${env:HOME}/"
 	case isURL && len(scheme) > 1 && scheme != "s3" && !strings.Contains(scheme, "/"):

@@ -99,6 +99,9 @@ func items(node *yaml.Node) []*yaml.Node {
 // slips are the common ways to break a pipeline's YAML. Each pattern's group is the culprit.
 var slips = []struct{ pattern, hint string }{
 	{`^ *(\t)`, "indent with spaces, not tabs"},
+	{"^(```)", "remove the Markdown fence"},
+	{`^(?:[^"'#]*[:-]| *)(\x{a0})`, "this is a no-break space; type a plain one"},
+	{`:\s+(@)`, `quote a value that starts with @: "@daily"`},
 	{`(?:^\s*-\s+|:\s+|[\[,]\s*)(\*[^\w\s]|\*\s*$|\*\w*[./*])`, `quote a value that starts with *: "*.onnx"`},
 	{`^[^"'#]*(?:[^$][{\[]|"[^"]*"\s*,)[^"'#]*(\$\{)`, `quote a value that holds ${: "out/${name}.onnx"`},
 	{`^[^#']*"[^"]*(\\[^"\\nt])`, `write paths with / or in single quotes: in double quotes \ starts an escape`},
@@ -118,7 +121,7 @@ func syntaxError(file string, text []byte, err error) error {
 	lines := strings.Split(string(text), "\n")
 	for _, slip := range slips {
 		pattern := regexp.MustCompile(slip.pattern)
-		for i := max(d.Line-1, 0); i < len(lines) && (d.Line == 0 || i <= d.Line+1); i++ {
+		for i := max(d.Line-2, 0); i < len(lines) && (d.Line == 0 || i <= d.Line+1); i++ {
 			if at := pattern.FindStringSubmatchIndex(lines[i]); at != nil {
 				d.Line, d.Column, d.Hint = i+1, utf8.RuneCountInString(lines[i][:at[2]])+1, slip.hint
 				return d

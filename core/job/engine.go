@@ -15,6 +15,7 @@ import (
 	"github.com/pipeline/pipeline/core/host"
 	"github.com/pipeline/pipeline/core/publish"
 	"github.com/pipeline/pipeline/core/tempdir"
+	"github.com/pipeline/pipeline/sdk/diag"
 )
 
 const workspacePrefix = "pipeline-work-"
@@ -69,7 +70,7 @@ func (e *Engine) NewWorkspace() (string, error) {
 		e.workspaces, e.startErr = tempdir.New(parent, workspacePrefix)
 	})
 	if e.startErr != nil {
-		return "", e.startErr
+		return "", diag.Errorf("job.workspace", "cannot make a temporary folder: %v", e.startErr).WithHint("set TMPDIR to a writable folder")
 	}
 	path := filepath.Join(e.workspaces.Path, strconv.FormatInt(e.serial.Add(1), 10))
 	return path, os.Mkdir(path, 0o700)
