@@ -82,7 +82,7 @@ var refusals = map[string]struct {
 			"cont_sentence": {5, 2}},
 	}},
 	"caffe/sphereface-train":   {[]string{`layer "fc6"`}, cutAt("fc5")},
-	"mycaffe/atari_noisy_dqn":  {[]string{`layer "ip1"`, `layer "logits"`}, nil},
+	"mycaffe/atari_noisy_dqn":  {[]string{`layer "ip1"`, `layer "ip2"`}, nil},
 	"mycaffe/autoencoder_pool": {[]string{`layer "knn1"`}, cutAt("ip2encode")},
 	"mycaffe/char_rnn_cudnn":   {[]string{`layer "lstm1"`}, nil},
 	"mycaffe/siamese":          {[]string{`layer "decode1"`}, cutAt("feat")},

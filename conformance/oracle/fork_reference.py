@@ -7,11 +7,12 @@ import itertools
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from caffe_reference import Message, encode_layer, input_shapes, make_inputs, output_names, parse, test_layers
 
-Array = np.ndarray
+Array: TypeAlias = np.ndarray
 Draw = Callable[..., Array]  # shape, low, high
 Layer = Callable[[Message, list[Array], Draw], list[Array]]
 LAYERS: dict[str, Layer] = {}
