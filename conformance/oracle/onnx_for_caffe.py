@@ -21,15 +21,20 @@ def seed_weights(source: Path, folder: Path) -> None:
     """Give one of onnx's light networks random weights, and make the input of its Softmax an output."""
     model, rng = onnx.load(source), np.random.default_rng(0)
     graph = model.graph
-    shapes = {t.name: numpy_helper.to_array(t) for t in graph.initializer}
-    variances = {n.input[4] for n in graph.node if n.op_type == "BatchNormalization"}
+    stored = {t.name: numpy_helper.to_array(t) for t in graph.initializer}
+    shapes = {name: value.shape for name, value in stored.items() if value.dtype == np.float32}
     for node in [n for n in graph.node if n.op_type == "ConstantOfShape"]:
-        shape, name = tuple(shapes[node.input[0]]), node.output[0]
-        values = rng.random(shape, np.float32) * 2 - 1
-        fan_in = np.prod(shape[1:] if shape[0] > 1 else shape[-1:])
-        values = values * np.sqrt(5 / fan_in) if len(shape) > 1 else values * 0.5 + (name in variances)
-        graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))
+        shapes[node.output[0]] = tuple(stored[node.input[0]])
         graph.node.remove(node)
+    # Vectors that multiply or divide lie near 1, so that the input still counts at the far end.
+    factors = {n.input[i] for n in graph.node for i in {"BatchNormalization": (1, 4), "Mul": (1,)}.get(n.op_type, ())}
+    factors |= {n.input[0] for n in graph.node if n.op_type == "Unsqueeze" and n.output[0] in factors}
+    for name, shape in shapes.items():
+        values = rng.random(shape, np.float32) * 2 - 1
+        spread = np.sqrt(6 / np.prod(shape[1:] if shape[0] > 1 else shape[-1:])) if len(shape) > 1 else 0.1
+        stored[name] = (values * spread + (name in factors)).astype(np.float32)
+    del graph.initializer[:]
+    graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in stored.items())
     graph.output.extend(
         helper.make_tensor_value_info(
             n.input[0], TensorProto.FLOAT, [None] * len(graph.output[0].type.tensor_type.shape.dim)
