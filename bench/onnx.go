@@ -58,7 +58,7 @@ func (b *graphBuilder) input(dims ...int64) *ir.Value {
 
 func (b *graphBuilder) weight(dims ...int64) *ir.Value {
 	bound := float32(math.Sqrt(3 / float64(dims[0])))
-	count := (&ir.Tensor{Dims: dims}).Count()
+	count := ir.Count(dims)
 	return b.Constant("weight", must(b.store.Write(ir.Float32, dims, func(w io.Writer) error { return writeFloats(w, count, -bound, bound) })))
 }
 

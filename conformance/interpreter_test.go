@@ -142,7 +142,7 @@ func TestInterpreterOnONNXCorpus(t *testing.T) {
 	for _, c := range corpusCases(t, "onnx") {
 		model := h.Must(h.Decode(c.Path, nil))
 		foreign := slices.ContainsFunc(slices.Collect(model.Graph.Nodes()), func(n *ir.Node) bool {
-			return ir.CanonicalDomain(n.Domain) != ""
+			return !n.IsStandard()
 		})
 		if err := interpret(t, model, h.Store, c.reference(t)); refusedByName(err) && foreign {
 			verdicts.refused(t, c.ID, err.Error())

@@ -20,13 +20,13 @@ func (c *comparison) graphs(scope string, a, b *ir.Graph) {
 	ends := c.innerEnds
 	if scope == "" {
 		ends = c.ends
-		c.pairByName(fed(a), fed(b))
+		c.pairByName(a.FedInputs(), b.FedInputs())
 	}
-	c.pairByPosition(fed(a), fed(b))
+	c.pairByPosition(a.FedInputs(), b.FedInputs())
 	c.pairByName(a.Initializers(), b.Initializers())
 	nodes := c.matchNodes(a, b)
 
-	ends(scope+"input", fed(a), fed(b))
+	ends(scope+"input", a.FedInputs(), b.FedInputs())
 	c.nodes(scope, a, b, nodes)
 	ends(scope+"output", a.Outputs(), b.Outputs())
 	if !c.weightless {
@@ -47,11 +47,6 @@ func (c *comparison) weights(scope string, a, b *ir.Graph) {
 		c.both(fmt.Sprintf("%sweight %q", scope, w.Name()), c.paired[w], true)
 	}
 }
-
-func isWeight(v *ir.Value) bool { return v != nil && (v.Const != nil || v.Sparse != nil) }
-
-// fed returns the inputs that are not constants.
-func fed(g *ir.Graph) []*ir.Value { return slices.DeleteFunc(slices.Clone(g.Inputs()), isWeight) }
 
 // innerEnds compares the inputs or outputs of a subgraph or a function, which go by position alone.
 func (c *comparison) innerEnds(kind string, a, b []*ir.Value) {
@@ -139,7 +134,7 @@ func (c *comparison) node(item string, a, b *ir.Node) {
 // wiring notes that two places read values which do not correspond.
 func (c *comparison) wiring(item, aspect string, a, b *ir.Value) {
 	switch {
-	case c.weightless && isWeight(a) && isWeight(b):
+	case c.weightless && a.IsInitializer() && b.IsInitializer():
 		c.text(item, aspect, typeText(a.Const), typeText(b.Const))
 	case a == nil && b == nil, b != nil && c.partners[a] == b:
 	case a != nil && b != nil && !a.IsDefined() && !b.IsDefined() && a.Name() == b.Name():

@@ -76,7 +76,7 @@ func (c *comparison) matchNodes(a, b *ir.Graph) map[*ir.Node]*ir.Node {
 func (c *comparison) pairNodeValues(a, b *ir.Node) {
 	c.pairByPosition(a.Outputs(), b.Outputs())
 	for i, v := range a.Inputs() {
-		if isWeight(v) && isWeight(b.Input(i)) {
+		if v.IsInitializer() && b.Input(i).IsInitializer() {
 			c.pair(v, b.Input(i))
 		}
 	}
@@ -87,7 +87,7 @@ func signature(n *ir.Node, inB func(*ir.Value) *ir.Value) string {
 	var key strings.Builder
 	key.WriteString(operator(n))
 	for _, v := range n.Inputs() {
-		if v != nil && !isWeight(v) {
+		if v != nil && !v.IsInitializer() {
 			fmt.Fprintf(&key, " %p", inB(v))
 		}
 	}

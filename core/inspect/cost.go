@@ -47,7 +47,7 @@ func rule(op string) func(costs, *ir.Node) float64 {
 }
 
 func (c costs) of(n *ir.Node) float64 {
-	if ir.CanonicalDomain(n.Domain) != "" {
+	if !n.IsStandard() {
 		return math.NaN()
 	}
 	if count := rule(n.Op); count != nil {

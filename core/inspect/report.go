@@ -65,7 +65,7 @@ func (s *Survey) Report() *Report {
 	m := s.Model
 	r := &Report{
 		Producer: strings.TrimSpace(m.Producer + " " + m.ProducerVersion), Opsets: map[string]int64{}, Operators: map[string]int{},
-		Inputs:  values(slices.DeleteFunc(slices.Clone(m.Graph.Inputs()), func(v *ir.Value) bool { return v.Const != nil })),
+		Inputs:  values(m.Graph.FedInputs()),
 		Outputs: values(m.Graph.Outputs()), Layers: make([]Layer, 0, m.Graph.Len()),
 	}
 	r.Dialect, _ = m.Opsets.Dialect()
@@ -132,14 +132,14 @@ func (s *Survey) parameters(n *ir.Node) (count int64) {
 
 func elements(t *ir.Type) int64 {
 	if dims, known := t.Dims(); known {
-		return max((&ir.Tensor{Dims: dims}).Count(), 0)
+		return max(ir.Count(dims), 0)
 	}
 	return 0
 }
 
 // operator names a node's operator, with its domain unless that is the model's own.
 func operator(n *ir.Node, dialect string) string {
-	if ir.CanonicalDomain(n.Domain) == "" || n.Domain == ir.DialectDomain(dialect) {
+	if n.IsStandard() || n.Domain == ir.DialectDomain(dialect) {
 		return n.Op
 	}
 	return n.Domain + "." + n.Op

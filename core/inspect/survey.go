@@ -101,7 +101,7 @@ func appendSources(nodes []*ir.Node, v *ir.Value, taken map[*ir.Node]bool) []*ir
 	for pending := []*ir.Value{v}; len(pending) > 0; pending = pending[1:] {
 		if n := pending[0].Producer(); n != nil && !taken[n] {
 			taken[n], nodes = true, append(nodes, n)
-			pending = append(append(pending, n.Inputs()...), n.Captures()...)
+			pending = append(pending, n.Reads()...)
 		}
 	}
 	return nodes

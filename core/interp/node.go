@@ -7,18 +7,13 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-// Supports reports whether the interpreter has the node's operator, and all in its subgraphs. Those
-// that it has are deterministic. It may still refuse the node for an attribute, a type or a size.
-func Supports(n *ir.Node, opsets ir.Opsets) bool {
-	_, err := planNode(n, opsets)
-	return err == nil
-}
-
 // EvalNode computes one node, for constant folding. Inputs and results are in the node's order, with
 // nil for those that it omits. Whatever else its subgraphs read must be an initializer. The results
 // are in memory, and may share it with each other.
 func EvalNode(ctx context.Context, store *ir.Store, n *ir.Node, opsets ir.Opsets, inputs []*ir.Tensor) ([]*ir.Tensor, error) {
-	s, err := planNode(n, opsets)
+	p := newPlanner(nil)
+	s := p.step(n, scope{opsets: opsets})
+	err := p.err()
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +39,4 @@ func EvalNode(ctx context.Context, store *ir.Store, n *ir.Node, opsets ir.Opsets
 		}
 	}
 	return outputs, nil
-}
-
-func planNode(n *ir.Node, opsets ir.Opsets) (*step, error) {
-	p := newPlanner(nil)
-	s := p.step(n, scope{opsets: opsets})
-	return s, p.err()
 }

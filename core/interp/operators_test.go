@@ -198,12 +198,9 @@ func TestUnsupported(t *testing.T) {
 	} {
 		_, err := c.eval(t)
 		expectFaults(t, err, interp.CodeUnsupported, phrase)
-		if interp.Supports(c.node()) {
-			t.Errorf("%s-%d is said to be supported", c.op, c.opset)
-		}
 	}
-	if !interp.Supports(of("Relu", 6, x).node()) {
-		t.Error("Relu is the same in opsets 6 and 7, but is refused")
+	if _, err := of("Relu", 6, x).eval(t); err != nil {
+		t.Error("Relu is the same in opsets 6 and 7, but is refused:", err)
 	}
 }
 
@@ -265,7 +262,7 @@ func FuzzRun(f *testing.F) {
 func isCostly(m *ir.Model) bool {
 	table, _ := ops.Infer(m, nil)
 	for v := range m.Graph.Values() {
-		if dims, _ := table.Of(v).Type.Dims(); (&ir.Tensor{Dims: dims}).Count() > 1<<20 {
+		if dims, _ := table.Of(v).Type.Dims(); ir.Count(dims) > 1<<20 {
 			return true
 		}
 	}

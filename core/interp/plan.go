@@ -110,7 +110,7 @@ func (p *planner) graph(g *ir.Graph, results []*ir.Value, in scope) *plan {
 }
 
 func (p *planner) step(n *ir.Node, in scope) *step {
-	s := &step{node: bind(n, in.arguments), opsets: in.opsets, reads: reads(n)}
+	s := &step{node: bind(n, in.arguments), opsets: in.opsets, reads: n.Reads()}
 	if p.steps++; p.exhausted {
 		return s
 	}

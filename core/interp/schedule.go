@@ -7,8 +7,6 @@ import (
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
-func reads(n *ir.Node) []*ir.Value { return append(n.Inputs(), n.Captures()...) }
-
 // schedule returns the nodes of g that the results need. They keep the graph's order, but one that
 // depends on constants alone comes just before its first reader. Exporters put all casts and
 // dequantizations of weights first, and in that order every weight would be in memory at once.
@@ -19,7 +17,7 @@ func schedule(g *ir.Graph, results []*ir.Value) ([]*ir.Node, error) {
 		return nil, err
 	}
 	for _, n := range byNeed {
-		fed[n] = slices.ContainsFunc(reads(n), func(v *ir.Value) bool { return isFed(v) || fed[v.Producer()] })
+		fed[n] = slices.ContainsFunc(n.Reads(), func(v *ir.Value) bool { return isFed(v) || fed[v.Producer()] })
 	}
 	var roots []*ir.Value
 	for n := range g.Nodes() {
@@ -54,7 +52,7 @@ func producersFirst(g *ir.Graph, roots []*ir.Value, done map[*ir.Node]bool) ([]*
 			continue
 		}
 		if finished, seen := done[n]; !seen {
-			done[n], stack = false, append(stack, visit{n, reads(n)})
+			done[n], stack = false, append(stack, visit{n, n.Reads()})
 		} else if !finished {
 			return nil, fmt.Errorf("%v depends on its own output", n)
 		}

@@ -48,10 +48,10 @@ func New(model *ir.Model, store *ir.Store) (*Session, error) {
 
 // Inputs returns the inputs that a run must be fed: those that have no initializer.
 func (s *Session) Inputs() []*ir.Value {
-	return slices.DeleteFunc(slices.Clone(s.model.Graph.Inputs()), func(v *ir.Value) bool { return !isFed(v) })
+	return s.model.Graph.FedInputs()
 }
 
-func isFed(v *ir.Value) bool { return v != nil && v.IsInput() && v.Const == nil && v.Sparse == nil }
+func isFed(v *ir.Value) bool { return v != nil && v.IsInput() && !v.IsInitializer() }
 
 // Check does no work, and returns the refusal that Run would give whatever its inputs: one
 // diagnostic for each operator that the wanted values need and the interpreter lacks.

@@ -54,9 +54,6 @@ type Effect struct {
 	Renamed map[string]string
 }
 
-// History returns the model after each stage that gave a new one, the first decode first.
-func (j *Job) History() []Step { return j.history }
-
 // Model returns the model as it now stands.
 func (j *Job) Model() *Model { return j.history[len(j.history)-1].Model }
 

@@ -35,7 +35,7 @@ func (p *Picture) addNetwork(g *ir.Graph) {
 		for _, v := range n.Outputs() {
 			source(v, box)
 		}
-		readers = append(readers, reader{box, append(n.Inputs(), n.Captures()...)})
+		readers = append(readers, reader{box, n.Reads()})
 	}
 	for _, v := range g.Outputs() {
 		readers = append(readers, reader{p.addBox(endColour, v.Name(), "output"), []*ir.Value{v}})
@@ -63,7 +63,7 @@ func isHidden(n *ir.Node) bool {
 }
 
 func isConstant(v *ir.Value) bool {
-	return v != nil && (v.Const != nil || v.Sparse != nil || v.Producer().Is("Constant"))
+	return v.IsInitializer() || v.Producer().Is("Constant")
 }
 
 func details(n *ir.Node) []string {

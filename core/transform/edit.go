@@ -76,7 +76,7 @@ func RemoveDead(g *ir.Graph) (removed int) {
 			removed += RemoveDead(sub)
 		}
 	}
-	unused := func(v *ir.Value) bool { return (v.Const != nil || v.Sparse != nil) && !v.IsUsed() }
+	unused := func(v *ir.Value) bool { return v.IsInitializer() && !v.IsUsed() }
 	if g.Parent() == nil {
 		g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), unused)...)
 	}

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"io"
+	"math"
 	"runtime"
 	"sync"
 
@@ -33,6 +34,9 @@ func (e Env) Floats(t *ir.Tensor, visit func(start int64, chunk []float32) error
 	}
 	return nil
 }
+
+// IsFinite reports whether x is neither an infinity nor a NaN.
+func IsFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }
 
 // Parallel does the work for each item, on all cores, and returns the first error.
 func Parallel[T any](items []T, work func(T) error) error {

@@ -90,7 +90,7 @@ func ancestry(last *ir.Value) []string {
 			}
 		}
 		if len(names) > before {
-			for _, in := range reads(n) {
+			for _, in := range n.Reads() {
 				needed[in] = true
 			}
 		}

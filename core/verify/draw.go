@@ -28,7 +28,7 @@ func draw(env transform.Env, recipes map[string]recipe, unlike arrays) (arrays, 
 	drawn := arrays{}
 	for _, name := range sortedKeys(recipes) {
 		r := recipes[name]
-		if count := (&ir.Tensor{Dims: r.dims}).Count(); count < 0 || count > maxSeeded {
+		if count := ir.Count(r.dims); count < 0 || count > maxSeeded {
 			return nil, diag.Errorf(codeOption, "the input %q would have the shape %v, and at most %d elements are seeded",
 				name, r.dims, maxSeeded).
 				WithHint("give a smaller shape with the verify option `shapes`")
@@ -50,7 +50,7 @@ func draw(env transform.Env, recipes map[string]recipe, unlike arrays) (arrays, 
 }
 
 func (r recipe) numbers(random *rand.Rand) *ir.Tensor {
-	numbers := make([]float64, (&ir.Tensor{Dims: r.dims}).Count())
+	numbers := make([]float64, ir.Count(r.dims))
 	least, span := r.bounds[0], r.bounds[1]-r.bounds[0]
 	whole := !r.elem.IsFloat()
 	for i := range numbers {

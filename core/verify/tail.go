@@ -1,10 +1,6 @@
 package verify
 
-import (
-	"slices"
-
-	"github.com/pipeline/pipeline/sdk/ir"
-)
+import "github.com/pipeline/pipeline/sdk/ir"
 
 // tail is how an output is derived, as far as that decides how to compare it.
 type tail struct {
@@ -63,13 +59,13 @@ func findTails(g *ir.Graph, values map[string]*ir.Value, outputs []string) map[s
 func traceFlows(g *ir.Graph) map[*ir.Value]flow {
 	flows := map[*ir.Value]flow{}
 	for _, in := range g.Inputs() {
-		if in.Const == nil && in.Sparse == nil {
+		if !in.IsInitializer() {
 			flows[in] = fromInput
 		}
 	}
 	for n := range g.Nodes() {
 		var f flow
-		for _, in := range reads(n) {
+		for _, in := range n.Reads() {
 			f |= flows[in]
 		}
 		switch {
@@ -89,9 +85,6 @@ func traceFlows(g *ir.Graph) map[*ir.Value]flow {
 	return flows
 }
 
-// reads returns all values that a node needs, with nil for an omitted input.
-func reads(n *ir.Node) []*ir.Value { return slices.Concat(n.Inputs(), n.Captures()) }
-
 // holds reports whether a node is one of the operators, or has one in a subgraph.
 func holds(n *ir.Node, operators ...string) bool {
 	for g := range n.Subgraphs() {
@@ -109,7 +102,7 @@ func (t *tail) tapChoices(output *ir.Value, flows map[*ir.Value]flow) {
 	seen := map[*ir.Value]bool{}
 	for queue := []*ir.Value{output}; len(queue) > 0; queue = queue[1:] {
 		n := queue[0].Producer()
-		for _, in := range reads(n) {
+		for _, in := range n.Reads() {
 			switch {
 			case seen[in] || flows[in] == 0 || in.Producer() == nil:
 			case flows[in]&fromChooser != 0:

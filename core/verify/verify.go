@@ -5,10 +5,10 @@ package verify
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/transform"
+	"github.com/pipeline/pipeline/internal/phrase"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/option"
@@ -206,8 +206,5 @@ func (v *verifier) describeInputs(t *trial) string {
 // list joins items for a message, and leaves out all but the first few.
 func list(items []string) string {
 	const most = 8
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
+	return phrase.List(items, most)
 }

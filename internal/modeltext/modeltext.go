@@ -54,7 +54,7 @@ func Parse(opset int64, text string) *ir.Model {
 
 // Noise returns float32 numbers from 0.5 to 1.5, which suit variances and divisors too.
 func Noise(random *rand.Rand, dims []int64) *ir.Tensor {
-	values := make([]float32, (&ir.Tensor{Dims: dims}).Count())
+	values := make([]float32, ir.Count(dims))
 	for i := range values {
 		values[i] = 0.5 + random.Float32()
 	}

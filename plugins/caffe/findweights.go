@@ -2,13 +2,13 @@ package caffe
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/pipeline/pipeline/internal/files"
+	"github.com/pipeline/pipeline/internal/phrase"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/sdk/diag"
 )
@@ -117,11 +117,8 @@ func compareNumbers(a, b string) int {
 
 func baseNames(paths []string) string {
 	var names []string
-	for _, path := range paths[:min(len(paths), listedFiles)] {
+	for _, path := range paths {
 		names = append(names, filepath.Base(path))
 	}
-	if len(paths) > listedFiles {
-		names = append(names, fmt.Sprintf("and %d more", len(paths)-listedFiles))
-	}
-	return strings.Join(names, ", ")
+	return phrase.List(names, listedFiles)
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"pgregory.net/rapid"
 
+	"github.com/pipeline/pipeline/internal/modelwire"
 	"github.com/pipeline/pipeline/internal/rawbytes"
 	"github.com/pipeline/pipeline/plugins/onnx"
 	"github.com/pipeline/pipeline/sdk/formattest"
@@ -179,7 +180,7 @@ func TestUnsortedNodes(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	whole := marshal(t, withLargeTensors(t))
 	deep := []byte{}
-	for range ir.MaxNesting {
+	for range modelwire.MaxNesting {
 		deep = field(1, field(5, field(6, deep)))
 	}
 	for name, test := range map[string]struct {

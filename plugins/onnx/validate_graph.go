@@ -128,7 +128,7 @@ func (c *checker) operator(n *ir.Node) {
 		return
 	}
 	fault := diag.Errorf("onnx.opset-import", "its domain %q is not imported", n.Domain).About(n.String())
-	if ir.CanonicalDomain(n.Domain) == "" && (c.imports[""] || c.imports["ai.onnx"]) {
+	if n.IsStandard() && (c.imports[""] || c.imports["ai.onnx"]) {
 		fault.Severity, fault.Hint = diag.Unrunnable, `onnx.checker does not take "" and "ai.onnx" for the same domain`
 	}
 	c.report(fault)

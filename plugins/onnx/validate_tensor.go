@@ -48,7 +48,7 @@ func (c *checker) checkSparse(t *ir.SparseTensor) error {
 	switch {
 	case t.Values == nil || len(t.Values.Dims) != 1:
 		return errors.New("is sparse, and needs values of one dimension")
-	case len(t.Dims) == 0 || (&ir.Tensor{Dims: t.Dims}).Count() <= 0:
+	case len(t.Dims) == 0 || ir.Count(t.Dims) <= 0:
 		return fmt.Errorf("is sparse, and cannot have the dimensions %v", t.Dims)
 	}
 	if err := c.checkTensors([]*ir.Tensor{t.Values, t.Indices}, nil); err != nil {
@@ -61,7 +61,7 @@ func (c *checker) checkSparse(t *ir.SparseTensor) error {
 	case t.Indices == nil || t.Indices.Elem != ir.Int64:
 		return errors.New("is sparse, and needs indices of type int64")
 	case slices.Equal(t.Indices.Dims, []int64{count}):
-		return c.checkIndices(t.Indices, []int64{(&ir.Tensor{Dims: t.Dims}).Count()})
+		return c.checkIndices(t.Indices, []int64{ir.Count(t.Dims)})
 	case slices.Equal(t.Indices.Dims, []int64{count, int64(len(t.Dims))}):
 		return c.checkIndices(t.Indices, t.Dims)
 	}

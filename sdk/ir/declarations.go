@@ -82,7 +82,3 @@ func (g *Graph) valueInfo() []*modelpb.ValueInfoProto {
 	}
 	return infos
 }
-
-// ForgetDeclarations drops what the file said of the graph's values beyond their Type: doc strings,
-// metadata, and entries for names that the graph does not define.
-func (g *Graph) ForgetDeclarations() { g.declared = declarations{} }

@@ -115,7 +115,7 @@ func (s *scope) define(name string) *Value {
 // initializer returns the value for an initializer: the input of that name, or a new one.
 func (s *scope) initializer(name string) *Value {
 	v := s.values[name]
-	if v == nil || v.Const != nil || v.Sparse != nil {
+	if v == nil || v.IsInitializer() {
 		v = s.define(name)
 	}
 	s.graph.initializers = append(s.graph.initializers, v)

@@ -39,8 +39,13 @@ func (g *Graph) Parent() *Graph { return g.parent }
 // value in this graph, or around or inside it, has or had that name.
 func (g *Graph) NewValue(hint string) *Value { return &Value{name: g.names.fresh(hint), graph: g} }
 
-// Inputs returns the graph's inputs, for reading. One that has a Const is a constant, and is not fed.
+// Inputs returns the graph's inputs, for reading. Old models list their initializers among them.
 func (g *Graph) Inputs() []*Value { return slices.Clip(g.inputs) }
+
+// FedInputs returns the inputs that a caller must give: those that are not initializers.
+func (g *Graph) FedInputs() []*Value {
+	return slices.DeleteFunc(slices.Clone(g.inputs), (*Value).IsInitializer)
+}
 
 // AddInput adds an input at the end.
 func (g *Graph) AddInput(v *Value) {

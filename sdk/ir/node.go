@@ -28,9 +28,12 @@ func NewNode(op string, inputs []*Value, attributes ...*Attribute) *Node {
 	return n
 }
 
+// IsStandard reports whether the node's operator is in ONNX's standard domain.
+func (n *Node) IsStandard() bool { return CanonicalDomain(n.Domain) == "" }
+
 // Is reports whether the node is one of the named standard operators. A nil node is none.
 func (n *Node) Is(ops ...string) bool {
-	return n != nil && slices.Contains(ops, n.Op) && CanonicalDomain(n.Domain) == ""
+	return n != nil && slices.Contains(ops, n.Op) && n.IsStandard()
 }
 
 // String names the node for messages: node "conv1" (Conv), or the Conv node that gives "y".
@@ -180,33 +183,40 @@ func subgraphs(attributes []*Attribute) iter.Seq[*Graph] {
 	}
 }
 
-// Captures returns the values from outside that the node's subgraphs read or return, each once.
-func (n *Node) Captures() []*Value {
-	var captures []*Value
+// Reads returns, for reading, all that the node depends on: its inputs, with nil for an omitted one,
+// and then each value from outside that its subgraphs read or return.
+func (n *Node) Reads() []*Value {
+	c := captures{values: n.Inputs()}
 	for sub := range n.Subgraphs() {
-		captures = sub.appendCaptures(captures)
+		c.add(sub)
 	}
-	return captures
+	return c.values
 }
 
-func (g *Graph) appendCaptures(captures []*Value) []*Value {
-	inside, seen := map[*Graph]bool{}, map[*Value]bool{}
-	for _, v := range captures {
-		seen[v] = true
+// captures gathers what the subgraphs of one node take from outside, each value once.
+type captures struct {
+	values []*Value
+	inside map[*Graph]bool
+	seen   map[*Value]bool
+}
+
+func (c *captures) add(sub *Graph) {
+	if c.seen == nil {
+		c.inside, c.seen = map[*Graph]bool{}, map[*Value]bool{}
 	}
-	note := func(values []*Value) {
-		for _, v := range values {
-			if v != nil && !inside[v.graph] && !seen[v] {
-				seen[v], captures = true, append(captures, v)
-			}
+	for g := range sub.Graphs() {
+		c.inside[g] = true
+		for n := range g.Nodes() {
+			c.note(n.inputs)
+		}
+		c.note(g.outputs)
+	}
+}
+
+func (c *captures) note(values []*Value) {
+	for _, v := range values {
+		if v != nil && !c.inside[v.graph] && !c.seen[v] {
+			c.seen[v], c.values = true, append(c.values, v)
 		}
 	}
-	for inner := range g.Graphs() {
-		inside[inner] = true
-		for n := range inner.Nodes() {
-			note(n.inputs)
-		}
-		note(inner.outputs)
-	}
-	return captures
 }

@@ -34,7 +34,7 @@ func (g *Graph) sortedNodes() ([]*Node, error) {
 	done := make(map[*Node]bool, g.count) // false while on the stack
 	push := func(n *Node) {
 		done[n] = false
-		stack = append(stack, frame{n, append(n.Inputs(), n.Captures()...)})
+		stack = append(stack, frame{n, n.Reads()})
 	}
 	for n := range g.Nodes() {
 		if !done[n] {

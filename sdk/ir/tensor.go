@@ -77,16 +77,19 @@ func (t *Tensor) Source() *modelpb.TensorProto { return t.source }
 // Type returns the tensor's type.
 func (t *Tensor) Type() *Type { return TensorType(t.Elem, t.Dims...) }
 
-// Count is the number of elements, or -1 if a dimension is negative or the product is absurd.
-func (t *Tensor) Count() int64 {
-	if slices.ContainsFunc(t.Dims, func(d int64) bool { return d < 0 }) {
+// Count is the [Count] of the tensor's dimensions.
+func (t *Tensor) Count() int64 { return Count(t.Dims) }
+
+// Count is the number of elements in a shape, or -1 if a dimension is negative or the product is absurd.
+func Count(dims []int64) int64 {
+	if slices.ContainsFunc(dims, func(d int64) bool { return d < 0 }) {
 		return -1
 	}
-	if slices.Contains(t.Dims, 0) {
+	if slices.Contains(dims, 0) {
 		return 0
 	}
 	count := int64(1)
-	for _, d := range t.Dims {
+	for _, d := range dims {
 		if count > maxElements/d {
 			return -1
 		}

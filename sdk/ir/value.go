@@ -52,6 +52,9 @@ func (v *Value) Uses() []Use { return v.uses }
 // IsInput reports whether the value is among its graph's inputs.
 func (v *Value) IsInput() bool { return v.input }
 
+// IsInitializer reports whether the value is a dense or a sparse initializer. A nil value is not.
+func (v *Value) IsInitializer() bool { return v != nil && (v.Const != nil || v.Sparse != nil) }
+
 // IsOutput reports whether the value is among a graph's outputs.
 func (v *Value) IsOutput() bool { return v.outputs > 0 }
 
@@ -60,7 +63,7 @@ func (v *Value) IsUsed() bool { return v != nil && (len(v.uses) > 0 || v.outputs
 
 // IsDefined is false for a name that a file uses but nothing gives a value to.
 func (v *Value) IsDefined() bool {
-	return v.producer != nil || v.input || v.Const != nil || v.Sparse != nil
+	return v.producer != nil || v.input || v.IsInitializer()
 }
 
 // ReplaceUses makes every node that reads v read another value. Graph outputs stay as they are.

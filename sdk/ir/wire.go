@@ -11,16 +11,13 @@ import (
 	"github.com/pipeline/pipeline/sdk/proto/modelpb"
 )
 
-// MaxNesting is how deep the wire form's messages may nest. A subgraph takes three levels.
-const MaxNesting = modelwire.MaxNesting
-
 // Marshal returns the model's wire form. [Store.Spill] its tensors first if large ones may be in memory.
 func Marshal(m *Model) ([]byte, error) { return proto.Marshal(m.Proto()) }
 
 // Unmarshal builds a model from its wire form.
 func Unmarshal(wire []byte) (*Model, error) {
 	p := &modelpb.ModelProto{}
-	if err := (proto.UnmarshalOptions{RecursionLimit: MaxNesting}).Unmarshal(wire, p); err != nil {
+	if err := (proto.UnmarshalOptions{RecursionLimit: modelwire.MaxNesting}).Unmarshal(wire, p); err != nil {
 		return nil, fmt.Errorf("malformed model: %w", err)
 	}
 	return FromProto(p), nil

@@ -46,7 +46,7 @@ type call struct {
 	walk    *walker       // nil for a node on its own
 }
 
-// ended is the panic that ends a rule. Its error is a fault or ErrUnknown.
+// ended is the panic that ends a rule. Its error is a fault or errUnknown.
 type ended struct{ err error }
 
 func (c *call) attempt(r rule) (err error) {
@@ -80,7 +80,7 @@ func (c *call) failAttrf(format string, args ...any) {
 // need ends the rule, with no fault, unless something is known.
 func (c *call) need(known bool) {
 	if !known {
-		panic(ended{ErrUnknown})
+		panic(ended{errUnknown})
 	}
 }
 

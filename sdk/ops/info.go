@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
+	"github.com/tphakala/simd/f16"
 
 	"github.com/pipeline/pipeline/internal/rawbytes"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -95,7 +95,7 @@ func (i Info) Floats() ([]float64, bool) {
 	case ir.Float64:
 		return widened[float64, float64](data), true
 	case ir.Float16:
-		return mapped(rawbytes.As[float16.Float16](data), func(h float16.Float16) float64 { return float64(h.Float32()) }), true
+		return mapped(rawbytes.As[f16.Float16](data), func(h f16.Float16) float64 { return float64(f16.ToFloat32(h)) }), true
 	case ir.BFloat16:
 		return mapped(rawbytes.As[uint16](data), func(h uint16) float64 { return float64(math.Float32frombits(uint32(h) << 16)) }), true
 	}

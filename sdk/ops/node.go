@@ -21,8 +21,8 @@ func families() []rules {
 	}
 }
 
-// ErrUnknown is the error of a function that needs a shape or a constant that its inputs lack.
-var ErrUnknown = errors.New("it depends on a value that is known only when the model runs")
+// errUnknown is the error of a function that needs a shape or a constant that its inputs lack.
+var errUnknown = errors.New("it depends on a value that is known only when the model runs")
 
 // InferNode returns what follows about a node's outputs from what is known of its inputs, of which
 // there is one for each of the node's. An operator with no rule, or with subgraphs, gives unknown

@@ -117,7 +117,7 @@ func setInputs(env transform.Env, g *ir.Graph, named []*ir.Value) (faults diag.L
 	for _, v := range g.Inputs() {
 		switch {
 		case !v.IsUsed() || slices.Contains(named, v):
-		case len(named) == 0 || v.Const != nil || v.Sparse != nil:
+		case len(named) == 0 || v.IsInitializer():
 			inputs = append(inputs, v)
 		default:
 			faults = append(faults, diag.Errorf("extract.missing-input", "the outputs also depend on the input %q", v.Name()).

@@ -2,7 +2,6 @@ package float16
 
 import (
 	"io"
-	"math"
 	"sync"
 
 	"github.com/tphakala/simd/f16"
@@ -65,15 +64,13 @@ func (c *constant) convert(env transform.Env) (err error) {
 
 // largestFinite passes over infinities and NaNs, which float16 has too.
 func largestFinite(values []float32) (largest float32) {
-	if isFinite(f32.Sum(values)) {
+	if transform.IsFinite(f32.Sum(values)) {
 		return f32.MaxAbs(values)
 	}
 	for _, x := range values {
-		if isFinite(x) {
+		if transform.IsFinite(x) {
 			largest = max(largest, x, -x)
 		}
 	}
 	return largest
 }
-
-func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }

@@ -221,7 +221,7 @@ func (p *plan) isPlain(n *ir.Node) bool {
 	for range n.Subgraphs() {
 		return false
 	}
-	return ir.CanonicalDomain(n.Domain) == "" &&
+	return n.IsStandard() &&
 		!n.Is("QuantizeLinear", "DequantizeLinear", "QLinearMatMul", "BitCast") &&
 		!slices.ContainsFunc(slices.Concat(n.Inputs(), n.Outputs()), func(v *ir.Value) bool {
 			t := p.types.Of(v).Type

@@ -3,6 +3,7 @@ package float16
 import (
 	"slices"
 
+	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
 )
@@ -78,14 +79,14 @@ func (p *plan) reachOfOutputs(n *ir.Node, worst reach) reach {
 	for sub := range n.Subgraphs() {
 		worst = max(worst, p.worstOf(sub.Outputs()))
 	}
-	if rule := reachRuleOf(n.Op); rule != nil && ir.CanonicalDomain(n.Domain) == "" {
+	if rule := reachRuleOf(n.Op); rule != nil && n.IsStandard() {
 		return rule(p, n, worst)
 	}
 	return worst
 }
 
 func outOfRange(a *ir.Attribute) bool {
-	return isFinite(a.Float()) && max(a.Float(), -a.Float()) > largestHalf
+	return transform.IsFinite(a.Float()) && max(a.Float(), -a.Float()) > largestHalf
 }
 
 func (p *plan) worstOf(values []*ir.Value) (worst reach) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/x448/float16"
+	"github.com/tphakala/simd/f16"
 
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -142,7 +142,7 @@ func (e *edit) scalarOf(elem ir.DataType, value float64) *ir.Value {
 	case ir.Float64:
 		return e.constant(ir.Scalar(value))
 	case ir.Float16:
-		return e.constant(&ir.Tensor{Elem: elem, Raw: ir.Scalar(float16.Fromfloat32(float32(value)).Bits()).Raw})
+		return e.constant(&ir.Tensor{Elem: elem, Raw: ir.Scalar(f16.FromFloat32(float32(value))).Raw})
 	}
 	return e.cast(e.scalarOf(ir.Float32, value), elem)
 }

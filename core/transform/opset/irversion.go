@@ -1,8 +1,6 @@
 package opset
 
 import (
-	"slices"
-
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
@@ -57,7 +55,7 @@ func fitIRVersion(m *ir.Model, down, rewritten bool) {
 	}
 	// Initializers had to be inputs. Now that would let callers override them.
 	for g := range m.Graph.Graphs() {
-		g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return v.Const != nil })...)
+		g.SetInputs(g.FedInputs()...)
 	}
 }
 

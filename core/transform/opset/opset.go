@@ -136,7 +136,7 @@ func (c *converter) graph(root *ir.Graph, from int64) {
 		nodes = slices.AppendSeq(nodes, g.Nodes())
 	}
 	for _, n := range nodes {
-		if ir.CanonicalDomain(n.Domain) != "" {
+		if !n.IsStandard() {
 			continue
 		}
 		item := n.String() // before conversion renames the operator

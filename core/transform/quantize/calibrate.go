@@ -22,7 +22,7 @@ type extent struct {
 
 func (e *extent) add(dims []int64, values []float32) {
 	e.low, e.high = min(e.low, f32.Min(values)), max(e.high, f32.Max(values))
-	if sum := f32.Sum(values); !isFinite(sum) {
+	if sum := f32.Sum(values); !transform.IsFinite(sum) {
 		e.high = sum // Min and Max may pass over a NaN
 	}
 	if len(dims) < 2 {
@@ -95,7 +95,7 @@ func calibrate(env transform.Env, m *ir.Model, values []*ir.Value, files []strin
 		}
 	}
 	for _, v := range values {
-		if e := c.extents[v]; isFinite(e.low) && isFinite(e.high) && e.low < e.high {
+		if e := c.extents[v]; transform.IsFinite(e.low) && transform.IsFinite(e.high) && e.low < e.high {
 			grids[v] = e.grid()
 		} else {
 			env.Log.Warn("an activation stays float32, since the samples give it no range", "name", v.Name())
@@ -124,7 +124,7 @@ func newCalibrator(env transform.Env, m *ir.Model, values []*ir.Value) (*calibra
 			}
 			c.wanted = append(c.wanted, n.Output(max(last, 0)).Name())
 		}
-		for _, v := range append(n.Inputs(), n.Captures()...) {
+		for _, v := range n.Reads() {
 			needed[v] = v != nil
 		}
 	}

@@ -137,15 +137,13 @@ func (w *weight) chooseScales(env transform.Env) error {
 		}
 	}
 	for _, scale := range w.scales {
-		if !isFinite(scale) {
+		if !transform.IsFinite(scale) {
 			return diag.Errorf("quantize.not-finite", "it, or a bias that goes with it, holds an infinity or a NaN").
 				About(fmt.Sprintf("weight %q", w.value.Name()))
 		}
 	}
 	return nil
 }
-
-func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }
 
 // insert makes all that read the weight, and the layers' biases, read their integer forms.
 func (w *weight) insert() {

@@ -22,7 +22,7 @@ type Options struct {
 // gets another. It returns the new names of the main graph's values, by their old ones.
 func Apply(env transform.Env, m *ir.Model, o Options) (map[string]string, error) {
 	g := m.Graph
-	fed := slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return v.Const != nil })
+	fed := g.FedInputs()
 	names := map[*ir.Value]string{}
 	faults := append(choose(names, "input", fed, o.Inputs), choose(names, "output", g.Outputs(), o.Outputs)...)
 	owners, clashes := ownersOf(slices.Concat(fed, g.Outputs()), names)

@@ -78,7 +78,7 @@ func (d *mender) graph(g *ir.Graph) {
 		if d.unfixes && d.variable[n.Input(0)] {
 			d.node(n)
 		}
-		if slices.ContainsFunc(append(n.Captures(), n.Inputs()...), func(v *ir.Value) bool { return d.variable[v] }) {
+		if slices.ContainsFunc(n.Reads(), func(v *ir.Value) bool { return d.variable[v] }) {
 			for _, v := range n.Outputs() {
 				d.variable[v] = v != nil
 			}

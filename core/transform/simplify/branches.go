@@ -80,7 +80,7 @@ func ownGraphs(g *ir.Graph, visit func(*ir.Graph)) {
 	visit(g)
 	for n := range g.Nodes() {
 		for sub := range n.Subgraphs() {
-			if isStandard(n) {
+			if n.IsStandard() {
 				ownGraphs(sub, visit)
 			}
 		}

@@ -35,7 +35,7 @@ func (b builder) input(dims ...int64) *ir.Value {
 
 // noise returns numbers between 0.5 and 1.5, which suit variances and divisors too.
 func noise(random *rand.Rand, dims []int64) *ir.Tensor {
-	values := make([]float32, (&ir.Tensor{Dims: dims}).Count())
+	values := make([]float32, ir.Count(dims))
 	for i := range values {
 		values[i] = 0.5 + random.Float32()
 	}

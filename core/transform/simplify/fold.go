@@ -54,7 +54,7 @@ func hasConstantInputs(n *ir.Node) bool {
 
 // isFoldable is false for quantisation, which tells a runtime to compute in integers.
 func (s *simplifier) isFoldable(n *ir.Node) bool {
-	return hasConstantInputs(n) && n.Input(0) != nil && isStandard(n) && isDeterministic(n) &&
+	return hasConstantInputs(n) && n.Input(0) != nil && n.IsStandard() && isDeterministic(n) &&
 		(s.dequantizes || !n.Is("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"))
 }
 

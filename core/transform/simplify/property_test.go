@@ -45,7 +45,7 @@ func (g grower) operand(dims []int64) *ir.Tensor {
 	if t := noise(g.random, own); g.coin() {
 		return t
 	}
-	return ir.NewTensor(own, slices.Repeat([]float32{pick[float32](g, 1, 2)}, int((&ir.Tensor{Dims: own}).Count())))
+	return ir.NewTensor(own, slices.Repeat([]float32{pick[float32](g, 1, 2)}, int(ir.Count(own))))
 }
 
 func (g grower) arithmetic(x *ir.Value, dims []int64) *ir.Value {

@@ -105,7 +105,7 @@ func newSimplifier(env transform.Env, m *ir.Model, o Options) *simplifier {
 
 func (s *simplifier) run() error {
 	main := s.model.Graph
-	main.SetInputs(slices.DeleteFunc(slices.Clone(main.Inputs()), isInitializer)...)
+	main.SetInputs(main.FedInputs()...)
 	separateNames(main)
 	s.removeDead()
 	for sweep := range maxSweeps {
@@ -130,10 +130,6 @@ func (s *simplifier) run() error {
 	return s.err
 }
 
-func isInitializer(v *ir.Value) bool { return v.Const != nil || v.Sparse != nil }
-
-func isStandard(n *ir.Node) bool { return ir.CanonicalDomain(n.Domain) == "" }
-
 // sweep visits every node of g, and reports whether it changed anything.
 func (s *simplifier) sweep(g *ir.Graph) (changed bool) {
 	for n := range g.Nodes() {
@@ -147,7 +143,7 @@ func (s *simplifier) sweep(g *ir.Graph) (changed bool) {
 			changed, s.stale = true, true
 		}
 		for sub := range n.Subgraphs() {
-			if n.Graph() == g && isStandard(n) && s.sweep(sub) {
+			if n.Graph() == g && n.IsStandard() && s.sweep(sub) {
 				changed = true
 				s.infer(n)
 			}
@@ -158,7 +154,7 @@ func (s *simplifier) sweep(g *ir.Graph) (changed bool) {
 
 // rewrite applies the first rule that fits a node, if any does.
 func (s *simplifier) rewrite(n *ir.Node) bool {
-	if !isStandard(n) || n.Output(0) == nil {
+	if !n.IsStandard() || n.Output(0) == nil {
 		return false
 	}
 	s.released = append(s.released[:0], n.Inputs()...)
@@ -194,7 +190,7 @@ func (s *simplifier) rulesFor(op string) []namedRule {
 
 // remove takes a node out, and notes what it read.
 func (s *simplifier) remove(n *ir.Node) {
-	s.released = append(append(s.released, n.Inputs()...), n.Captures()...)
+	s.released = append(s.released, n.Reads()...)
 	n.Remove()
 }
 

@@ -15,7 +15,7 @@ const maxRank = 64
 func newTable(m *ir.Model, store *ir.Store) *ops.Table {
 	table, free := ops.NewTable(m, store), 0
 	for _, v := range m.Graph.Inputs() {
-		if isInitializer(v) || v.Type == nil {
+		if v.IsInitializer() || v.Type == nil {
 			continue
 		}
 		t := &ir.Type{Kind: v.Type.Kind, Elem: v.Type.Elem, Unranked: v.Type.Unranked}

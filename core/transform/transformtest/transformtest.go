@@ -29,7 +29,7 @@ func Env(t testing.TB) transform.Env {
 
 // Noise returns a float32 tensor of numbers between -1 and 1, the same for the same seed.
 func Noise(seed uint64, dims ...int64) *ir.Tensor {
-	random, values := rand.New(rand.NewPCG(seed, 0)), make([]float32, (&ir.Tensor{Dims: dims}).Count())
+	random, values := rand.New(rand.NewPCG(seed, 0)), make([]float32, ir.Count(dims))
 	for i := range values {
 		values[i] = 2*random.Float32() - 1
 	}

@@ -13,7 +13,7 @@ import (
 // inline moves the nodes of a model, which it takes apart, into the graph, and returns their outputs.
 func (w *walk) inline(body *ir.Model, inputs []*ir.Value, tops int) ([]*ir.Value, error) {
 	g := body.Graph
-	parameters := slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return v.Const != nil })
+	parameters := g.FedInputs()
 	if len(parameters) != len(inputs) || len(g.Outputs()) != tops {
 		return nil, fmt.Errorf("it has %d inputs and %d outputs, but the layer has %d bottoms and blobs, and %d tops",
 			len(parameters), len(g.Outputs()), len(inputs), tops)
@@ -50,7 +50,7 @@ func (w *walk) adoptOpsets(body *ir.Model) error {
 			return errors.New("it must have no sparse initializers")
 		}
 		for n := range g.Nodes() {
-			if ir.CanonicalDomain(n.Domain) != "" {
+			if !n.IsStandard() {
 				w.domains.Set(n.Domain, body.Opsets.Version(n.Domain))
 			} else if !sameMeaning(n, version) {
 				return fmt.Errorf("its %s differs between opsets %d and %d; convert the file with the stage opset: {version: %[3]d}",

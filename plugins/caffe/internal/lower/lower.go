@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeline/pipeline/internal/phrase"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/emit"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/layers"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
@@ -135,7 +136,7 @@ func (w *walk) finish(outputs []*blob) *ir.Model {
 	}
 	g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return !v.IsUsed() && !needed[v] })...)
 	for n := range g.Nodes() {
-		if ir.CanonicalDomain(n.Domain) != "" {
+		if !n.IsStandard() {
 			w.model.Opsets.Set(n.Domain, cmp.Or(w.domains.Version(n.Domain), 1))
 		}
 	}
@@ -167,12 +168,9 @@ func (w *walk) remarks() diag.List {
 // list quotes names for a message.
 func list(names []string) string {
 	const most = 12
-	quoted := make([]string, min(len(names), most))
+	quoted := make([]string, len(names))
 	for i := range quoted {
 		quoted[i] = fmt.Sprintf("%q", names[i])
 	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
-	}
-	return strings.Join(quoted, ", ")
+	return phrase.List(quoted, most)
 }

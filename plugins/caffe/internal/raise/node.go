@@ -229,7 +229,7 @@ func sole(v *ir.Value, operators ...string) *ir.Node {
 	return nil
 }
 
-func product(dims []int64) int64 { return (&ir.Tensor{Dims: dims}).Count() }
+func product(dims []int64) int64 { return ir.Count(dims) }
 
 // with returns dims with one of them changed.
 func with(dims []int64, axis int, size int64) []int64 {

@@ -103,7 +103,7 @@ func inputFault(v *ir.Value) (_ diag.Diagnostic, ok bool) {
 }
 
 func fitsBlob(dims []int64) bool {
-	count := (&ir.Tensor{Dims: dims}).Count()
+	count := ir.Count(dims)
 	return len(dims) <= maxRank && count > 0 && count <= maxCount
 }
 
@@ -127,7 +127,7 @@ func (r *raiser) translate(source *ir.Node) {
 	first := len(r.layers)
 	fault := n.attempt(func() {
 		rule := operators[n.Op]
-		n.need(ir.CanonicalDomain(n.Domain) == "", "Caffe has no layer for this operator of the domain %q", n.Domain)
+		n.need(n.IsStandard(), "Caffe has no layer for this operator of the domain %q", n.Domain)
 		n.need(rule != nil, "Caffe has no layer for this operator")
 		n.checkShapes()
 		rule(n)
@@ -143,7 +143,7 @@ func (r *raiser) translate(source *ir.Node) {
 	if fault.Message != "" {
 		placeholder.fault = fault
 	}
-	for _, v := range slices.Concat(n.Inputs(), n.Captures()) {
+	for _, v := range n.Reads() {
 		if b := r.blobs[v]; b != nil {
 			placeholder.bottoms = append(placeholder.bottoms, b)
 		}
