@@ -57,7 +57,9 @@ func (r *Runner) Run(ctx context.Context, path string) ([]Job, error) {
 	b.Engine = job.NewEngine(host.Config{Builtins: r.builtins, Listed: file.Plugins, Log: b.Console.Log})
 	defer b.Engine.Close()
 	var jobs []Job
-	b.Observe = func(o *batch.Outcome) { jobs = append(jobs, Job{o.Input, o.Outputs, o.Status == batch.Skipped, o.Diagnostics}) }
+	b.Observe = func(o *batch.Outcome) {
+		jobs = append(jobs, Job{o.Input, o.Outputs, o.Status == batch.Skipped, o.Diagnostics})
+	}
 	_, err = b.Run(ctx)
 	return jobs, err
 }

@@ -24,7 +24,9 @@ type bucket struct {
 
 func (s *modelStore) addBucket() bucket {
 	t, data := s.t, s.t.TempDir()
-	address := serve(t, "minio", func(port string) []string { return []string{"server", data, "--quiet", "--address", "127.0.0.1:" + port} },
+	address := serve(t, "minio", func(port string) []string {
+		return []string{"server", data, "--quiet", "--address", "127.0.0.1:" + port}
+	},
 		"MINIO_ROOT_USER="+testKeyID, "MINIO_ROOT_PASSWORD="+testSecret, "MINIO_BROWSER=off", "MINIO_UPDATE=off")
 	s.env = append(s.env, "AWS_ENDPOINT_URL=http://"+address, "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID="+testKeyID, "AWS_SECRET_ACCESS_KEY="+testSecret)
@@ -104,6 +106,18 @@ func TestObjectStorage(t *testing.T) {
 	s.run(0).want(t, 1, 0, 0)
 	if got := s.tree(".")["back.onnx.data"]; got == "" || got != local.tree("out")["a.onnx.data"] {
 		t.Error("external data did not come back")
+	}
+
+	const copyTo = "input: s3://store/out/a.onnx\nstages:\n  - encode: {path: s3://store/copy/a.onnx, external_data: %t}\n"
+	for i, external := range []bool{true, false} {
+		s.write("pipeline.yaml", fmt.Appendf(nil, copyTo, external))
+		if s.run(0); len(b.tree("copy/")) != 2-i {
+			t.Errorf("external_data: %t leaves %d objects", external, len(b.tree("copy/")))
+		}
+	}
+	s.write("pipeline.yaml", fmt.Appendf(nil, copyTo+"  - encode: {path: s3://store/copy/a.onnx}\n", true))
+	if r := s.run(1); !strings.Contains(r.text, "writes s3://store/copy/a.onnx twice") {
+		t.Errorf("one object written twice gives: %s", r.text)
 	}
 
 	s.env = append(s.env, "AWS_SECRET_ACCESS_KEY=wrong-secret")

@@ -108,7 +108,10 @@ func TestTemporalWithALostWorker(t *testing.T) {
 	if !maps.Equal(s.tree("only-workers-know"), local.tree("out")) {
 		t.Error("the outputs differ from a local run's")
 	}
-	s.run(3).want(t, 0, models-1, 1)
+	// It may have been writing records, which costs those jobs another run.
+	if r := s.run(3); r.Failed != 1 || r.Skipped < models/2 {
+		t.Errorf("after the worker's return: %.3000s", r.text)
+	}
 	if text, _ := histories(t, c); strings.Contains(text, "only-workers-know") || !strings.Contains(text, "${env:OUT}/1/m1.prototxt") {
 		t.Error("the history holds a variable's value, or no outcomes")
 	}

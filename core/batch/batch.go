@@ -31,6 +31,8 @@ type Batch struct {
 	state   *state
 	program string // a hash of the executables
 	run     string // the name of a run that several machines share
+	// mayPublish, if not nil, is asked once a job's outputs are staged, and before its record is saved.
+	mayPublish func(context.Context) error
 }
 
 // Refusal is a fault of the pipeline as a whole, found before any job ran.
@@ -97,7 +99,7 @@ func (b *Batch) mend(tasks []task) {
 			if owner := b.Engine.Publisher.Owner; owner != "" {
 				err = publish.Revoke(folder, owner)
 			}
-			if err = errors.Join(err, publish.Mend(folder)); err != nil {
+			if err = errors.Join(err, b.Engine.Publisher.Mend(folder)); err != nil {
 				b.Console.Log.Warn("cannot mend what a killed run left", "folder", folder, "error", err)
 			}
 		}

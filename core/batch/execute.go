@@ -164,6 +164,9 @@ func (e *execution) stage(ctx context.Context, spec job.Spec, t task, steps conf
 	}
 	e.progress.Bytes.Add(max(size-reported.Load(), 0)) // a short call ends before it reports any
 	e.noteRead(result.ReadPaths())
+	if result.Transaction != nil && e.mayPublish != nil {
+		abandon(result, e.mayPublish(ctx))
+	}
 	if outputs := result.Transaction; outputs != nil {
 		ctx, own := context.WithoutCancel(ctx), outputs.IsInput
 		outputs.Owned = func(path string) bool { return e.state.wrote(ctx, path) }
@@ -220,7 +223,9 @@ func (e *execution) publish(ctx context.Context, group []attempt) {
 			records[a.Input] = a.record
 		}
 	}
-	e.state.save(ctx, records)
+	if e.mayPublish == nil || e.mayPublish(context.WithoutCancel(ctx)) == nil {
+		e.state.save(ctx, records)
+	}
 }
 
 // settle gives the outcome its final status, and its paths the form that people read.

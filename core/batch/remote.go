@@ -39,7 +39,8 @@ func (e *execution) runRemote(ctx context.Context, t task, steps config.Steps, r
 func (e *execution) upload(ctx context.Context, t task, result *job.Result, mirror *storage.Mirror, r *record) error {
 	remote := result.Transaction.Split(func(o *publish.Output) bool { return storage.IsRemote(mirror.Remote(o.Path)) })
 	defer remote.Discard()
-	if err := errors.Join(r.complete(result, mirror), result.Transaction.Check()); err != nil {
+	_, twice := remote.Claims()
+	if err := errors.Join(twice, r.complete(result, mirror), result.Transaction.Check()); err != nil {
 		return err
 	}
 	policy := storage.Policy{

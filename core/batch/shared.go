@@ -84,10 +84,23 @@ func (s *Shared) RunPart(ctx context.Context, index int) ([]*Outcome, error) {
 	if err := json.Unmarshal(data, &tasks); err != nil {
 		return nil, err
 	}
+	return s.runTasks(ctx, index, tasks), context.Cause(ctx)
+}
+
+func (s *Shared) runTasks(ctx context.Context, index int, tasks []task) (outcomes []*Outcome) {
+	b := s.batch
 	b.Engine.Publisher.Owner = fmt.Sprintf("%s-%d-", b.run, index)
-	var outcomes []*Outcome
+	// A worker that was given up for lost may wake and start a job before it learns of that. While its
+	// run lasts it writes what any other would, but later the pipeline may have changed.
+	b.mayPublish = func(ctx context.Context) error {
+		found, err := b.storage.Search(ctx, "", s.part(index))
+		if err == nil && len(found) == 0 {
+			return diag.Errorf("batch.ended", "the run has ended without this worker")
+		}
+		return err
+	}
 	b.execute(ctx, tasks, &console.Progress{}, func(o *Outcome) { outcomes = append(outcomes, o) })
-	return outcomes, context.Cause(ctx)
+	return outcomes
 }
 
 // RemoveManifest deletes the manifest's parts.

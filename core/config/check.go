@@ -29,10 +29,14 @@ func (c *checker) place(node *yaml.Node) diag.Place {
 	return diag.Place{File: c.file, Line: node.Line, Column: node.Column}
 }
 
-// fault records a fault, and returns it so that a hint can be added.
-func (c *checker) fault(node *yaml.Node, code, format string, args ...any) *diag.Diagnostic {
+// recorded is a fault that has been recorded, to which a hint may still be added.
+type recorded struct{ field *string }
+
+func (r recorded) hint(text string) { *r.field = text }
+
+func (c *checker) fault(node *yaml.Node, code, format string, args ...any) recorded {
 	c.faults = append(c.faults, diag.Errorf(code, format, args...).At(c.place(node)))
-	return &c.faults[len(c.faults)-1]
+	return recorded{&c.faults[len(c.faults)-1].Hint}
 }
 
 // choices is the hint for a word that is none of the known ones.
@@ -78,7 +82,7 @@ func (c *checker) entries(mapping *yaml.Node) []entry {
 				merged = append(merged, c.entries(source)...)
 			}
 		case seen[key.Value]:
-			c.fault(key, "config.duplicate", "the key %q stands twice", key.Value).Hint = "keep one"
+			c.fault(key, "config.duplicate", "the key %q stands twice", key.Value).hint("keep one")
 		default:
 			seen[key.Value], own = true, append(own, entry{key, pair[1]})
 		}
@@ -140,7 +144,7 @@ func (c *checker) object(node *yaml.Node, entries []entry, schema *option.Schema
 		} else {
 			misspelt = true
 			hint := keyHint(key, slices.Sorted(maps.Keys(schema.Properties)))
-			c.fault(e.key, "config.unknown-key", "%s has no key %q", name, key).Hint = hint
+			c.fault(e.key, "config.unknown-key", "%s has no key %q", name, key).hint(hint)
 		}
 	}
 	for _, key := range schema.Required {

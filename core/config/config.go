@@ -73,7 +73,7 @@ func Parse(path string, text []byte, environment Environment) (*File, error) {
 	f := &File{Path: path, Text: text, root: root, environment: environment}
 	c := f.checker()
 	if root.Kind != yaml.MappingNode {
-		c.fault(root, "config.type", "a pipeline file is a mapping with the keys input and stages").Hint = "`pipeline init` writes one"
+		c.fault(root, "config.type", "a pipeline file is a mapping with the keys input and stages").hint("`pipeline init` writes one")
 		return nil, c.faults
 	}
 	// Keys that start with x- hold anchors.

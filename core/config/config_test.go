@@ -57,7 +57,7 @@ func TestMistakesHaveAPlaceAndAWayOut(t *testing.T) {
 		head:                                     "stages lists no stage",
 		head + "\t- decode":                      "f.yaml:3:1: malformed YAML: found character that cannot start any token; indent with spaces",
 		head + "- decode\n---\ninput: b":         "f.yaml:4:1: a second YAML document",
-		head + "- simplfy":                       `f.yaml:3:3: there is no stage "simplfy"; did you mean "simplify"?`,
+		head + "- simplifi":                      `f.yaml:3:3: there is no stage "simplifi"; did you mean "simplify"?`,
 		head + "  -decode\n  -validate":          `give each stage a line that starts with "- "`,
 		"```yaml\n" + head + "- decode\n```":     "remove the Markdown fence",
 		"version:\u00a01\n" + head + "- decode":  "f.yaml:1:9: malformed YAML: mapping values are not allowed in this context; this is a no-break",
@@ -70,7 +70,7 @@ func TestMistakesHaveAPlaceAndAWayOut(t *testing.T) {
 		head + "- encode: {path:a.onnx}":         "put a space after the colon",
 		head + "- encode: {path: a.oonx}":        `f.yaml:3:18: no format can encode a file named "a.oonx"`,
 		head + "- decode: {format: cafe}":        `f.yaml:3:20: there is no format "cafe"; did you mean "caffe"?`,
-		head + "- decode: {weigths: a}":          `f.yaml:3:12: decode has no key "weigths"; did you mean "weights"?`,
+		head + "- decode: {weightz: a}":          `f.yaml:3:12: decode has no key "weightz"; did you mean "weights"?`,
 		head + "- decode: {pick: newest}":        `f.yaml:3:18: pick cannot be "newest"`,
 
 		head + "- encode: {path: out/${name}.onnx}":              `f.yaml:3:22: malformed YAML: did not find expected ',' or '}'; quote a value that holds ${`,

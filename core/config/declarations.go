@@ -72,7 +72,7 @@ func (p *planner) chosenFormat(definition *stage.Definition, entries []entry) *h
 	formatNode, pathNode := find(entries, "format"), find(entries, "path")
 	format, path := text(formatNode), text(pathNode)
 	if definition == stage.Encode && strings.HasSuffix(filepath.ToSlash(path), "/") {
-		p.fault(pathNode, "config.path", "%q names a folder, not the file to write", path).Hint = "end it with a file's name and extension"
+		p.fault(pathNode, "config.path", "%q names a folder, not the file to write", path).hint("end it with a file's name and extension")
 		return nil
 	}
 	var chosen *host.Plugin

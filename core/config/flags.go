@@ -44,7 +44,7 @@ func (l *CommandLine) Add(definition *stage.Definition, plain map[string]string,
 		case !ok:
 			p.fault(nil, "config.syntax", "%q is not KEY=VALUE", pair)
 		case find(entries, key) != nil:
-			p.fault(nil, "config.duplicate", "%s is given twice", key).Hint = "give it once; a list is written [a, b]"
+			p.fault(nil, "config.duplicate", "%s is given twice", key).hint("give it once; a list is written [a, b]")
 		default:
 			entries = append(entries, entry{literal(key), literal(value)})
 		}

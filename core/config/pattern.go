@@ -73,7 +73,7 @@ func (c *checker) pattern(node *yaml.Node) Pattern {
 	folder, glob := t.splitGlob()
 	p.Root, p.Glob = files.Split(storage.Resolve(c.base, filepath.FromSlash(folder)), path.Clean(glob))
 	if !doublestar.ValidatePattern(p.Glob) {
-		c.fault(node, "config.glob", "%q is not a well-formed glob", p.Text).Hint = "close each [ and {"
+		c.fault(node, "config.glob", "%q is not a well-formed glob", p.Text).hint("close each [ and {")
 	}
 	return p
 }

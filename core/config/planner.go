@@ -34,7 +34,7 @@ func (p *planner) steps(list *yaml.Node) Steps {
 		steps = append(steps, step)
 	}
 	if len(items(list)) == 0 {
-		p.fault(list, "config.empty", "stages lists no stage").Hint = "choose from " + strings.Join(stage.Names(), ", ")
+		p.fault(list, "config.empty", "stages lists no stage").hint("choose from " + strings.Join(stage.Names(), ", "))
 	}
 	return steps
 }
@@ -44,31 +44,33 @@ func (p *planner) item(item *yaml.Node, first bool) (Step, bool) {
 	name, options := item, item
 	if entries := p.entries(item); len(entries) > 1 {
 		p.fault(entries[1].key, "config.stage", "%q stands beside the stage %q, not in it", entries[1].key.Value, entries[0].key.Value).
-			Hint = "indent an option further than its stage's name, and start each stage with -"
+			hint("indent an option further than its stage's name, and start each stage with -")
 		return Step{}, false
 	} else if len(entries) == 1 {
 		name, options = entries[0].key, entries[0].value
 	}
 	if strings.HasPrefix(name.Value, "-") || strings.Contains(name.Value, ",") || name.Value == "" {
-		p.fault(name, "config.stage", "%q is not the name of one stage", name.Value).Hint = p.listHint()
+		p.fault(name, "config.stage", "%q is not the name of one stage", name.Value).hint(p.listHint())
 		return Step{}, false
 	}
 	definition := stage.Lookup(name.Value)
 	if definition == nil {
-		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).Hint = keyHint(name.Value, stage.Names())
+		p.fault(name, "config.unknown-stage", "there is no stage %q", name.Value).hint(keyHint(name.Value, stage.Names()))
 		return Step{}, false
 	}
 	if needsEncode := definition.AfterEncode || definition == stage.Decode && !first; needsEncode && !p.encoded {
 		fault := p.fault(name, "config.order", "%s here works on what an encode wrote, and none comes before it", definition.Name)
-		if fault.Hint = "put an encode stage before it"; p.file == "" && definition == stage.Verify {
-			fault.Hint = "pass --verify instead"
+		if p.file == "" && definition == stage.Verify {
+			fault.hint("pass --verify instead")
+		} else {
+			fault.hint("put an encode stage before it")
 		}
 	}
 	p.encoded = p.encoded || definition == stage.Encode
 	if options != name && !isNull(options) && options.Kind != yaml.MappingNode {
 		fault := p.fault(options, "config.type", "the options of %s are a mapping", definition.Name)
 		if required := definition.Schema().Required; len(required) > 0 && options.Kind == yaml.ScalarNode {
-			fault.Hint = "write " + definition.Name + ": {" + required[0] + `: "` + options.Value + `"}`
+			fault.hint("write " + definition.Name + ": {" + required[0] + `: "` + options.Value + `"}`)
 		}
 		return Step{}, false
 	}
@@ -101,15 +103,15 @@ func (p *planner) override(node *yaml.Node, steps Steps) Override {
 		switch definition := stage.Lookup(e.key.Value); {
 		case e.key.Value == "match":
 		case definition == nil:
-			p.fault(e.key, "config.unknown-key", "an override has no key %q", e.key.Value).Hint = choices(e.key.Value, known)
+			p.fault(e.key, "config.unknown-key", "an override has no key %q", e.key.Value).hint(choices(e.key.Value, known))
 		case !slices.Contains(known, definition.Name):
-			p.fault(e.key, "config.override", "the pipeline has no %s stage to override", definition.Name).Hint = "add it to stages"
+			p.fault(e.key, "config.override", "the pipeline has no %s stage to override", definition.Name).hint("add it to stages")
 		default:
 			o.options[definition.Name] = p.someOptions(definition, e.value)
 		}
 	}
 	if len(o.Match) == 0 && len(p.faults) == before {
-		p.fault(node, "config.required", `an override needs the key "match"`).Hint = `write match: "models/pnet/**"`
+		p.fault(node, "config.required", `an override needs the key "match"`).hint(`write match: "models/pnet/**"`)
 	}
 	return o
 }

@@ -58,7 +58,7 @@ func (c *checker) text(node *yaml.Node, t template, schema *option.Schema, name 
 	if len(schema.Enum) > 0 {
 		i := slices.IndexFunc(schema.Enum, func(word string) bool { return strings.EqualFold(word, text) })
 		if i < 0 {
-			c.fault(node, "config.enum", "%s cannot be %q", name, text).Hint = choices(text, schema.Enum)
+			c.fault(node, "config.enum", "%s cannot be %q", name, text).hint(choices(text, schema.Enum))
 			return nil
 		}
 		return schema.Enum[i]
@@ -69,12 +69,12 @@ func (c *checker) text(node *yaml.Node, t template, schema *option.Schema, name 
 	switch schema.Format {
 	case formatDuration:
 		if d, err := time.ParseDuration(text); err != nil || d < 0 {
-			c.fault(node, "config.type", "%s takes a length of time, not %q", name, text).Hint = "write it with a unit: 90s, 10m, 2h"
+			c.fault(node, "config.type", "%s takes a length of time, not %q", name, text).hint("write it with a unit: 90s, 10m, 2h")
 		}
 	case formatCron:
 		if _, err := cron.ParseStandard(text); err != nil {
 			c.fault(node, "config.schedule", "%s is not a cron schedule: %v", name, err).
-				Hint = `write minute, hour, day, month and weekday: "0 2 * * *", or "CRON_TZ=Europe/Oslo 0 2 * * *"`
+				hint(`write minute, hour, day, month and weekday: "0 2 * * *", or "CRON_TZ=Europe/Oslo 0 2 * * *"`)
 		}
 	case option.Path, option.Companion, option.Model:
 		c.checkPath(node, t, name)
@@ -93,9 +93,9 @@ func (c *checker) checkPath(node *yaml.Node, t template, name string) {
 	case text == "":
 		c.fault(node, "config.empty", "%s takes a path, not an empty string", name)
 	case c.file != "" && strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”"):
-		c.fault(node, "config.path", "curly quotes would be part of the path").Hint = `type plain ones: "`
+		c.fault(node, "config.path", "curly quotes would be part of the path").hint(`type plain ones: "`)
 	case strings.HasPrefix(text, "~/"):
-		c.fault(node, "config.path", "only a shell reads ~ as the home folder").Hint = "write the path in full, or in YAML ${env:HOME}/"
+		c.fault(node, "config.path", "only a shell reads ~ as the home folder").hint("write the path in full, or in YAML ${env:HOME}/")
 	case isURL && len(scheme) > 1 && scheme != "s3" && !strings.Contains(scheme, "/"):
 		c.fault(node, "config.path", "%s takes a path or an s3:// URL, not a %s:// one", name, scheme)
 	}

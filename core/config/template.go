@@ -67,7 +67,7 @@ func (c *checker) template(node *yaml.Node) template {
 		name, rest, found = strings.Cut(after, "}")
 		switch variable, isEnv := strings.CutPrefix(name, "env:"); {
 		case !found:
-			c.fault(node, "config.variable", "a ${ is not closed").Hint = `quote the whole value: "out/${name}.onnx"`
+			c.fault(node, "config.variable", "a ${ is not closed").hint(`quote the whole value: "out/${name}.onnx"`)
 		case isEnv:
 			value, set := c.getenv(variable)
 			if !set {
@@ -77,7 +77,7 @@ func (c *checker) template(node *yaml.Node) template {
 		case name == "name" || name == "dir":
 			t.parts = append(t.parts, part{variable: name})
 		default:
-			c.fault(node, "config.variable", "there is no variable ${%s}", name).Hint = "use ${name}, ${dir} or ${env:" + name + "}"
+			c.fault(node, "config.variable", "there is no variable ${%s}", name).hint("use ${name}, ${dir} or ${env:" + name + "}")
 		}
 	}
 	add(rest)
@@ -129,8 +129,6 @@ func expand(value any, in Input) any {
 // mapLeaves copies a checked value, with each part of type T replaced.
 func mapLeaves[T any](value any, replace func(T) any) any {
 	switch value := value.(type) {
-	case T:
-		return replace(value)
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
@@ -143,6 +141,8 @@ func mapLeaves[T any](value any, replace func(T) any) any {
 			object[key] = mapLeaves(item, replace)
 		}
 		return object
+	case T:
+		return replace(value)
 	}
 	return value
 }

@@ -41,7 +41,7 @@ func (p *Publisher) enter(folder string) (*area, error) {
 	defer p.mu.Unlock()
 	a := p.areas[folder]
 	if a == nil {
-		if err := Mend(folder); err != nil {
+		if err := p.Mend(folder); err != nil {
 			return nil, err
 		}
 		dir, err := p.newStaging(folder)

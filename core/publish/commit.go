@@ -19,7 +19,7 @@ func (p *Publisher) Commit(transactions ...*Transaction) []error {
 		}
 	}()
 	g.fail(syncAll(g.stagedFiles()))
-	g.rename()
+	g.rename(p)
 	var folders []string
 	for _, t := range g.alive {
 		for _, o := range t.Outputs {
@@ -68,7 +68,7 @@ func (g *group) stagedFiles() []string {
 }
 
 // rename puts the files in place. One file needs only a rename; more need locks and a journal.
-func (g *group) rename() {
+func (g *group) rename(p *Publisher) {
 	var shared []*area
 	for _, t := range g.alive {
 		if !t.isSingleFile() {
@@ -77,7 +77,7 @@ func (g *group) rename() {
 			}
 		}
 	}
-	unlock, err := lockFolders(shared)
+	unlock, err := p.lockFolders(shared)
 	defer unlock()
 	g.fail(err)
 
@@ -107,53 +107,18 @@ func (t *Transaction) isSingleFile() bool {
 	return len(t.Outputs) == 1 && len(o.Written) == 1 && !slices.ContainsFunc(o.UnusedPaths(), t.owns)
 }
 
-// lockFolders locks the areas' folders, in an order that all runs agree on, and completes what
-// killed runs left in them.
-func lockFolders(areas []*area) (unlock func(), err error) {
-	var locks []*tempdir.Lock
-	unlock = func() {
-		for _, lock := range locks {
-			lock.Release()
-		}
-	}
-	var folders []string
-	for _, a := range areas {
-		folders = append(folders, a.folder)
-	}
-	folders = distinct(folders)
-	for i := range folders {
-		// Two names for one folder would wait for each other.
-		if folders[i], err = filepath.EvalSymlinks(folders[i]); err != nil {
-			return unlock, err
-		}
-	}
-	for _, folder := range distinct(folders) {
-		lock, err := tempdir.Acquire(folderLock(folder))
-		if err != nil {
-			return unlock, err
-		}
-		locks = append(locks, lock)
-		if err := sweep(folder); err != nil {
-			return unlock, err
-		}
-	}
-	return unlock, nil
-}
-
-func folderLock(folder string) string { return filepath.Join(folder, HiddenPrefix+"lock") }
-
 // Mend completes and clears what killed runs left in an output folder.
-func Mend(folder string) error {
+func (p *Publisher) Mend(folder string) error {
 	if !exists(stagingRoot(folder)) {
 		return nil
 	}
-	lock, err := tempdir.Acquire(folderLock(folder))
+	release, err := p.lock(folder)
 	if os.IsNotExist(err) {
 		return nil // another run has tidied the folder away
 	} else if err != nil {
 		return err
 	}
-	defer lock.Release()
+	defer release()
 	defer os.Remove(stagingRoot(folder))
 	return sweep(folder)
 }

@@ -45,10 +45,8 @@ func (t *Transaction) Check() error {
 	return err
 }
 
-// plan returns the renames that publish the transaction, or why it may not be published.
-func (t *Transaction) plan() (*entry, error) {
-	e := &entry{}
-	var out, in []rename
+// Claims returns the paths that the transaction writes. It fails if it writes one twice.
+func (t *Transaction) Claims() (map[string]bool, error) {
 	claimed := map[string]bool{}
 	for _, o := range t.Outputs {
 		for _, path := range o.Paths() {
@@ -58,6 +56,17 @@ func (t *Transaction) plan() (*entry, error) {
 			claimed[path] = true
 		}
 	}
+	return claimed, nil
+}
+
+// plan returns the renames that publish the transaction, or why it may not be published.
+func (t *Transaction) plan() (*entry, error) {
+	claimed, err := t.Claims()
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{}
+	var out, in []rename
 	for _, o := range t.Outputs {
 		companions, leaving, err := t.planCompanions(o, claimed)
 		if err != nil {

@@ -35,7 +35,7 @@ func write(t *testing.T, root string, files tree) string {
 func wantTree(t *testing.T, root string, want tree) {
 	t.Helper()
 	got := tree{}
-	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
 		if inside, _ := os.ReadDir(filepath.Join(root, name)); len(inside) == 0 && name != "." {
 			data, _ := os.ReadFile(filepath.Join(root, name))
 			got[name] = string(data)
@@ -162,7 +162,7 @@ func TestAKilledCommitIsCompleted(t *testing.T) {
 		}
 		for _, folder := range [][]string{{"a", "b"}, {"b", "a"}}[step%2] {
 			must(t, Revoke(filepath.Join(root, folder), p.Owner))
-			must(t, Mend(filepath.Join(root, folder)))
+			must(t, New().Mend(filepath.Join(root, folder)))
 		}
 		wantTree(t, root, tree{"a/m": "new", "a/w": "new", "b/m": "new"})
 	}

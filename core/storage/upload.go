@@ -59,7 +59,29 @@ func (m *Mirror) Publish(ctx context.Context, outputs []*publish.Output, policy 
 			return err
 		}
 	}
+	return m.removeUnused(ctx, outputs, policy)
+}
+
+// removeUnused removes the companions that an earlier run wrote and the new outputs lack.
+func (m *Mirror) removeUnused(ctx context.Context, outputs []*publish.Output, policy Policy) error {
+	for _, output := range outputs {
+		for _, local := range output.UnusedPaths() {
+			path := m.Remote(local)
+			old := m.before[path]
+			written := slices.ContainsFunc(outputs, func(o *publish.Output) bool { return slices.Contains(o.Paths(), local) })
+			if old.ETag == "" || written || m.isInput(local, policy) || !policy.Owned(path) || m.unchanged(ctx, old) != nil {
+				continue
+			}
+			if err := m.storage.Remove(ctx, path); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
+}
+
+func (m *Mirror) isInput(local string, policy Policy) bool {
+	return m.fetched[local].ETag != "" || policy.IsInput(m.Remote(local))
 }
 
 func (m *Mirror) plan(ctx context.Context, output *publish.Output, policy Policy, note func(Object)) (transfer, error) {
@@ -74,7 +96,7 @@ func (m *Mirror) plan(ctx context.Context, output *publish.Output, policy Policy
 		var refusal error
 		switch {
 		case old.ETag == "":
-		case m.fetched[local].ETag != "" || policy.IsInput(path):
+		case m.isInput(local, policy):
 			refusal = publish.ErrInput(URL(path))
 		case i > 0 && !policy.Force && !policy.Owned(path):
 			refusal = publish.ErrCompanion(URL(path), output.Written[0])

@@ -11,18 +11,11 @@ import (
 // Lock is a lock between processes whose file exists only while it is held, or after a kill.
 type Lock struct{ file *flock.Flock }
 
-// Acquire waits for the lock at path.
-func Acquire(path string) (*Lock, error) {
-	return acquire(path, func(f *flock.Flock) (bool, error) { return true, f.Lock() })
-}
-
 // TryAcquire takes the lock at path, or returns nil if it is held.
-func TryAcquire(path string) (*Lock, error) { return acquire(path, (*flock.Flock).TryLock) }
-
-func acquire(path string, take func(*flock.Flock) (bool, error)) (*Lock, error) {
+func TryAcquire(path string) (*Lock, error) {
 	for {
 		file := flock.New(path, flock.SetPermissions(0o666))
-		if taken, err := take(file); err != nil || !taken {
+		if taken, err := file.TryLock(); err != nil || !taken {
 			return nil, err
 		}
 		// The last holder may have removed the file after it was opened here.

@@ -130,13 +130,13 @@ func (d *decoder) readAlone(path string) (*net.Net, error) {
 		return nil, err
 	}
 	d.Report(upgrading...)
-	if beside, _ := d.Glob(filepath.Dir(path), "*"+extText); len(beside) > 0 && len(n.Layers) > 0 {
-		name := filepath.Base(beside[0])
-		if d.Exists(sibling(path, extText)) {
-			name = filepath.Base(sibling(path, extText))
-		}
+	beside := d.beside(path, extText)
+	if beside == nil { // only then, since a batch keeps every job's matches
+		beside, _ = d.Glob(filepath.Dir(path), "*"+extText)
+	}
+	if len(beside) > 0 && len(n.Layers) > 0 {
 		d.Report(diag.Warningf("caffe.training-net", "a caffemodel alone holds the net that saved it, which is usually the training net").
-			WithHint("to use the prototxt beside it, set the option prototxt=" + name))
+			WithHint("to use the prototxt beside it, set the option prototxt=" + filepath.Base(beside[0])))
 	}
 	if d.options.Weights == noWeights {
 		n.HasWeights, n.Spare = false, nil
