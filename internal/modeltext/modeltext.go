@@ -8,10 +8,12 @@
 //
 // An argument is a name, _ if omitted, a literal, or a type, which stands for seeded numbers from
 // 0.5 to 1.5. Literals with a point are float32, and others int64. Types of outputs may be left out.
+// Semicolons may stand between statements.
 package modeltext
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -30,11 +32,16 @@ type parser struct {
 	model     *modelpb.ModelProto
 	random    *rand.Rand
 	constants int
+	named     map[string]*ir.Tensor  // the given constants that the text has not read yet
+	read      []*modelpb.TensorProto // and those that it has
 }
 
 // Parse builds a model at an opset. It panics on a mistake in the text.
-func Parse(opset int64, text string) *ir.Model {
-	p := &parser{random: rand.New(rand.NewPCG(1, 2)), model: &modelpb.ModelProto{
+func Parse(opset int64, text string) *ir.Model { return ParseWith(opset, text, nil) }
+
+// ParseWith is [Parse] for a text that reads constants by name. They become the main graph's first initializers.
+func ParseWith(opset int64, text string, constants map[string]*ir.Tensor) *ir.Model {
+	p := &parser{random: rand.New(rand.NewPCG(1, 2)), named: maps.Clone(constants), model: &modelpb.ModelProto{
 		IrVersion: new(int64(8)), OpsetImport: []*modelpb.OperatorSetIdProto{{Domain: new(""), Version: &opset}},
 	}}
 	s := new(scanner.Scanner).Init(strings.NewReader(text))
@@ -43,6 +50,7 @@ func Parse(opset int64, text string) *ir.Model {
 	}
 	p.tokens = append(p.tokens, "}")
 	p.model.Graph = p.graph()
+	p.model.Graph.Initializer = slices.Concat(p.read, p.model.Graph.Initializer)
 	if p.model.Functions != nil {
 		p.model.OpsetImport = append(p.model.OpsetImport, &modelpb.OperatorSetIdProto{Domain: new(localDomain), Version: new(int64(1))})
 	}
@@ -99,6 +107,7 @@ func (p *parser) graph() *modelpb.GraphProto {
 	g := &modelpb.GraphProto{Name: new("test")}
 	for !p.accept("}") {
 		switch {
+		case p.accept(";"):
 		case p.accept("input"):
 			g.Input = append(g.Input, p.declaration())
 		case p.accept("output"):
@@ -179,6 +188,10 @@ func (p *parser) node(g *modelpb.GraphProto) *modelpb.NodeProto {
 }
 
 func (p *parser) argument(g *modelpb.GraphProto) string {
+	if name := p.tokens[0]; p.named[name] != nil {
+		constant := p.named[name].Proto()
+		constant.Name, p.named[name], p.read = &name, nil, append(p.read, constant)
+	}
 	t := p.tensor()
 	if t == nil {
 		return strings.TrimPrefix(p.next(), "_")

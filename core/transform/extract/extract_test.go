@@ -13,10 +13,10 @@ import (
 
 // sample returns a model that, like most files, does not declare its inner values.
 func sample(t *testing.T) *ir.Model {
-	m := transformtest.Model(t, `input x 2,6; input z 2,3
-		a = Mul x w; left,right = Split a axis=1; b = Sub left right
-		graph then_branch; inner = Neg z; output inner; end; graph else_branch; other = Abs b; output other; end
-		c = If yes then_branch else_branch; y = Add b c; output y`,
+	m := transformtest.Model(t, `input x float32[2,6]; input z float32[2,3]
+		a = Mul(x, w); left, right = Split(a) axis=1; b = Sub(left, right)
+		c = If(yes) then_branch={inner = Neg(z); output inner} else_branch={other = Abs(b); output other}
+		y = Add(b, c); output y`,
 		transformtest.Tensors{"w": transformtest.Noise(1, 6), "yes": ir.Scalar(true)})
 	for v := range m.Graph.Values() {
 		if v.Producer() != nil && !v.IsOutput() {
@@ -84,9 +84,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestOnlyCalledFunctionsStay(t *testing.T) {
-	m := transformtest.Model(t, "input x 2; a = Neg x; y = Abs a; output y", nil)
+	m := transformtest.Model(t, "input x float32[2]; a = Neg(x); y = Abs(a); output y", nil)
 	for _, names := range [][2]string{{"Unused", "Relu"}, {"Inner", "Relu"}, {"Outer", "Inner"}} {
-		body := transformtest.Model(t, "input p 2; q = Relu p; output q", nil)
+		body := transformtest.Model(t, "input p float32[2]; q = Relu(p); output q", nil)
 		if call := body.Graph.Outputs()[0].Producer(); names[1] != call.Op {
 			call.Op, call.Domain = names[1], "local"
 		}

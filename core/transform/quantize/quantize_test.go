@@ -61,18 +61,17 @@ func TestScalesFollowTheOutputChannels(t *testing.T) {
 		scales []float32
 		steps  []int8
 	}{
-		"MatMul":          {"input x 5,2; y = MatMul x w", []int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
-		"Gemm":            {"input x 5,2; y = Gemm x w", []int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
-		"transposed Gemm": {"input x 5,3; y = Gemm x w transB=1", []int64{2, 3}, []float32{2, 4}, []int8{64, -127, 2, -1, 1, 127}},
-		"Conv":            {"input x 5,3,7; y = Conv x w", []int64{2, 3, 1}, []float32{2, 4}, []int8{64, -127, 2, -1, 1, 127}},
-		"ConvTranspose":   {"input x 5,2,7; y = ConvTranspose x w", []int64{2, 3, 1}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
-		"a batch":         {"input x 5,2; y = MatMul x w", []int64{1, 2, 3}, []float32{4}, []int8{32, -64, 1, -1, 1, 127}},
+		"MatMul":          {"input x float32[5,2]; y = MatMul(x, w)", []int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
+		"Gemm":            {"input x float32[5,2]; y = Gemm(x, w)", []int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
+		"transposed Gemm": {"input x float32[5,3]; y = Gemm(x, w) transB=1", []int64{2, 3}, []float32{2, 4}, []int8{64, -127, 2, -1, 1, 127}},
+		"Conv":            {"input x float32[5,3,7]; y = Conv(x, w)", []int64{2, 3, 1}, []float32{2, 4}, []int8{64, -127, 2, -1, 1, 127}},
+		"ConvTranspose":   {"input x float32[5,2,7]; y = ConvTranspose(x, w)", []int64{2, 3, 1}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127}},
+		"a batch":         {"input x float32[5,2]; y = MatMul(x, w)", []int64{1, 2, 3}, []float32{4}, []int8{32, -64, 1, -1, 1, 127}},
 		"shared both ways": {
-			"input x 5,2; a = Gemm x w; y = Gemm a w transB=1", []int64{2, 3}, []float32{4}, []int8{32, -64, 1, -1, 1, 127},
+			"input x float32[5,2]; a = Gemm(x, w); y = Gemm(a, w) transB=1", []int64{2, 3}, []float32{4}, []int8{32, -64, 1, -1, 1, 127},
 		},
 		"in a branch": {
-			"input x 5,2; graph then_branch; a = MatMul x w; output a; end;" +
-				"graph else_branch; b = Gemm x w; output b; end; y = If yes then_branch else_branch",
+			"input x float32[5,2]; y = If(yes) then_branch={a = MatMul(x, w); output a} else_branch={b = Gemm(x, w); output b}",
 			[]int64{2, 3}, []float32{1, 2, 4}, []int8{127, -127, 1, -2, 2, 127},
 		},
 	} {
@@ -92,7 +91,7 @@ func TestEachWeightIsWithinHalfAStep(t *testing.T) {
 		// The largest have channels that straddle the chunks in which weights are streamed.
 		dims := []int64{3, rapid.Int64Range(1, 5).Draw(r, "channels"), rapid.SampledFrom([]int64{1, 7, 7919}).Draw(r, "kernel")}
 		w := transformtest.Noise(rapid.Uint64().Draw(r, "seed"), dims...)
-		m := apply(t, env, transformtest.Model(t, "input x 1,3,2; y = ConvTranspose x w; output y", tensors{"w": w}))
+		m := apply(t, env, transformtest.Model(t, "input x float32[1,3,2]; y = ConvTranspose(x, w); output y", tensors{"w": w}))
 		want, _ := ir.Read[float32](env.Store, w)
 		scales, steps := initializer[float32](t, env, m, "w_scale"), initializer[int8](t, env, m, "w_quantized")
 		for i, x := range want {
@@ -106,7 +105,7 @@ func TestEachWeightIsWithinHalfAStep(t *testing.T) {
 func TestCalibration(t *testing.T) {
 	// The second channel's weights have died, so its bias would overflow an int32 in their steps.
 	env := transformtest.Env(t)
-	m := transformtest.Model(t, "input x 1,2; a = Gemm x w b; r = Relu a; y = MatMul r v; output y", tensors{
+	m := transformtest.Model(t, "input x float32[1,2]; a = Gemm(x, w, b); r = Relu(a); y = MatMul(r, v); output y", tensors{
 		"w": ir.NewTensor([]int64{2, 2}, []float32{1, 1e-12, -1, 0}), "b": ir.Vector[float32](0, 100), "v": transformtest.Noise(1, 2, 3),
 	})
 	input := tensors{"x": ir.NewTensor([]int64{1, 2}, []float32{40, -20})}
@@ -131,11 +130,11 @@ func TestBiasMakesUpForRoundedWeights(t *testing.T) {
 		weight, input *ir.Tensor
 		want          []float32
 	}{
-		"input x 1,2; y = Gemm x w b": {
+		"input x float32[1,2]; y = Gemm(x, w, b)": {
 			ir.NewTensor([]int64{2, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2}, []float32{5, 255}),
 			[]float32{737, 32387},
 		},
-		"input x 1,2,2; y = Conv x w b group=2": {
+		"input x float32[1,2,2]; y = Conv(x, w, b) group=2": {
 			ir.NewTensor([]int64{2, 1, 2}, []float32{127, 0.4, 0.4, 127}), ir.NewTensor([]int64{1, 2, 2}, []float32{5, 5, 255, 255}),
 			[]float32{637, 32487},
 		},
@@ -150,7 +149,7 @@ func TestBiasMakesUpForRoundedWeights(t *testing.T) {
 }
 
 func TestOldOpsetsAreRaised(t *testing.T) {
-	m := transformtest.Model(t, "input x 1,2; y = MatMul x w; output y", tensors{"w": transformtest.Noise(1, 2, 3)})
+	m := transformtest.Model(t, "input x float32[1,2]; y = MatMul(x, w); output y", tensors{"w": transformtest.Noise(1, 2, 3)})
 	m.Opsets.Set("", 9)
 	if got := apply(t, transformtest.Env(t), m).Opsets.Version(""); got != 13 {
 		t.Errorf("got opset %d", got)
@@ -168,7 +167,7 @@ func TestRefusals(t *testing.T) {
 		"sample.npz: input \"x\"": {sound, tensors{"x": transformtest.Noise(2, 1, 5)}},
 		"float64":                 {sound, tensors{"x": ir.NewTensor([]int64{1, 2}, []float64{1, 2})}},
 	} {
-		m := transformtest.Model(t, "input x 1,2; a = MatMul x w; y = Neg a; output y", tensors{"w": test.weight})
+		m := transformtest.Model(t, "input x float32[1,2]; a = MatMul(x, w); y = Neg(a); output y", tensors{"w": test.weight})
 		err := quantize.Apply(transformtest.Env(t), m, quantize.Options{Calibration: []string{sampleFile(t, test.sample)}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -14,9 +14,9 @@ import (
 type names = map[string]string
 
 func sample(t *testing.T) *ir.Model {
-	return transformtest.Model(t, `input x 2; input z 2; a = Sub x z
-		graph then_branch; inner = Neg a; both = Mul inner x; output both; end; graph else_branch; other = Abs z; output other; end
-		y = If yes then_branch else_branch; output y z`, transformtest.Tensors{"yes": ir.Scalar(true)})
+	return transformtest.Model(t, `input x float32[2]; input z float32[2]; a = Sub(x, z)
+		y = If(yes) then_branch={inner = Neg(a); both = Mul(inner, x); output both} else_branch={other = Abs(z); output other}
+		output y; output z`, transformtest.Tensors{"yes": ir.Scalar(true)})
 }
 
 func TestRename(t *testing.T) {

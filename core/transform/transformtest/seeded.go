@@ -1,12 +1,11 @@
 package transformtest
 
 import (
-	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/pipeline/pipeline/core/interp"
+	"github.com/pipeline/pipeline/core/interp/interptest"
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/internal/modeltext"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -48,10 +47,7 @@ func Sample(t testing.TB, m *ir.Model, free int64) *ir.Tensor {
 // Same fails the test unless two tensors agree up to rounding.
 func Same(t testing.TB, got, want *ir.Tensor) {
 	t.Helper()
-	a, _ := ops.Constant(got).Floats()
-	b, ok := ops.Constant(want).Floats()
-	near := func(x, y float64) bool { return math.Abs(x-y) < 1e-4 }
-	if !ok || got.Type().String() != want.Type().String() || !slices.EqualFunc(a, b, near) {
-		t.Errorf("got %v %.4g\nwant %v %.4g", got.Type(), a, want.Type(), b)
+	if err := (interptest.Tolerance{Absolute: 1e-4}).Compare(got, want); err != nil {
+		t.Error("the result", err)
 	}
 }
