@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/interp/internal/kernel"
+	"github.com/pipeline/pipeline/internal/calls"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
 const (
-	// maxDepth bounds the nesting of subgraphs and function calls, and so ends recursive functions.
+	// maxDepth bounds the nesting of subgraphs and function calls.
 	maxDepth = 100
 	// maxSteps bounds a plan, in which each call of a function has a copy of its body.
 	maxSteps = 4_000_000
@@ -42,11 +43,9 @@ type scope struct {
 	depth     int
 }
 
-type functionKey struct{ domain, name, overload string }
-
 // planner makes plans, and gathers every reason why they cannot run.
 type planner struct {
-	functions map[functionKey]*ir.Function
+	functions *calls.Index
 	steps     int
 	faults    diag.List
 	lacking   map[string][]*ir.Node // by the reason
@@ -55,11 +54,7 @@ type planner struct {
 }
 
 func newPlanner(functions []*ir.Function) *planner {
-	p := &planner{functions: map[functionKey]*ir.Function{}, lacking: map[string][]*ir.Node{}}
-	for _, f := range functions {
-		p.functions[functionKey{ir.CanonicalDomain(f.Domain), f.Name, f.Overload}] = f
-	}
-	return p
+	return &planner{functions: calls.NewIndex(functions), lacking: map[string][]*ir.Node{}}
 }
 
 func (p *planner) err() error {
@@ -114,12 +109,16 @@ func (p *planner) step(n *ir.Node, in scope) *step {
 	if p.steps++; p.exhausted {
 		return s
 	}
-	if p.exhausted = p.steps > maxSteps || in.depth > maxDepth; p.exhausted {
+	f, steps := p.functions.Callee(n), p.steps
+	if f != nil {
+		steps += p.functions.Size(f)
+	}
+	if p.exhausted = steps > maxSteps || in.depth > maxDepth; p.exhausted {
 		p.refuse(n, fmt.Sprintf("subgraphs and functions may nest %d deep and hold %d nodes in all", maxDepth, maxSteps))
 		return s
 	}
 	in.depth++
-	if f := p.functions[functionKey{ir.CanonicalDomain(n.Domain), n.Op, n.Overload}]; f != nil {
+	if f != nil {
 		s.body = p.graph(f.Body, f.Body.Outputs(), scope{f.Opsets, slices.Concat(s.node.Attributes, f.Defaults), in.depth})
 		return s
 	}

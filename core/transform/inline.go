@@ -3,6 +3,7 @@ package transform
 import (
 	"slices"
 
+	"github.com/pipeline/pipeline/internal/calls"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
@@ -10,14 +11,11 @@ import (
 // maxInlined bounds the nodes that inlining adds, since functions that call each other multiply.
 const maxInlined = 2_000_000
 
-type functionKey struct{ domain, name, overload string }
-
 // InlineFunctions replaces every call of the model's own functions by a copy of the body, and drops
 // the functions. A rewrite needs that when what it does to a body depends on the call.
 func InlineFunctions(m *ir.Model) error {
-	functions := map[functionKey]*ir.Function{}
+	functions := calls.NewIndex(m.Functions)
 	for _, f := range m.Functions {
-		functions[functionKey{f.Domain, f.Name, f.Overload}] = f
 		for _, opset := range f.Opsets {
 			if m.Opsets.Version(opset.Domain) == 0 {
 				m.Opsets.Set(opset.Domain, opset.Version)
@@ -28,13 +26,14 @@ func InlineFunctions(m *ir.Model) error {
 	added := 0
 	for g := range m.Graphs() {
 		for n := range g.Nodes() {
-			f := functions[functionKey{n.Domain, n.Op, n.Overload}]
+			f := functions.Callee(n)
 			if f == nil {
 				continue
 			}
-			if added += CountNodes(f.Body) + 1; added > maxInlined {
+			if added+functions.Size(f) > maxInlined {
 				return diag.Errorf("transform.limit", "the model's functions expand to more than %d nodes", maxInlined)
 			}
+			added += CountNodes(f.Body) + 1
 			inlineCall(n, f)
 		}
 	}

@@ -14,8 +14,6 @@ const (
 	maxCallDepth     = 100
 )
 
-type functionKey struct{ domain, name, overload string }
-
 func (w *walker) callFunction(c *call, f *ir.Function) []fault {
 	inputs, outputs := f.Body.Inputs(), f.Body.Outputs()
 	switch {

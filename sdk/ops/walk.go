@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipeline/pipeline/internal/calls"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
@@ -26,7 +27,7 @@ type inference struct {
 	loaded    map[*ir.Tensor]*ir.Tensor // copies in memory
 	faults    diag.List
 	unknowns  int // named so far
-	functions map[functionKey]*ir.Function
+	functions *calls.Index
 	active    []*ir.Function // being inferred, outermost first
 	budget    int            // of nodes in function bodies
 	doubt     int            // the depth of branches that may not run
@@ -45,10 +46,7 @@ type walker struct {
 func walkModel(m *ir.Model, store *ir.Store, mode mode) *walker {
 	shared := &inference{
 		mode: mode, store: store, budget: maxFunctionNodes,
-		loaded: map[*ir.Tensor]*ir.Tensor{}, functions: map[functionKey]*ir.Function{},
-	}
-	for _, f := range m.Functions {
-		shared.functions[functionKey{f.Domain, f.Name, f.Overload}] = f
+		loaded: map[*ir.Tensor]*ir.Tensor{}, functions: calls.NewIndex(m.Functions),
 	}
 	w := &walker{inference: shared, opsets: m.Opsets}
 	if m.Graph == nil {
@@ -152,7 +150,7 @@ func (w *walker) apply(c *call) []fault {
 		}
 		return faults
 	}
-	if f := w.functions[functionKey{n.Domain, n.Op, n.Overload}]; f != nil {
+	if f := w.functions.Callee(n); f != nil {
 		return w.callFunction(c, f)
 	}
 	for sub := range n.Subgraphs() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/transform"
+	"github.com/pipeline/pipeline/internal/calls"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
@@ -135,20 +136,15 @@ func setInputs(env transform.Env, g *ir.Graph, named []*ir.Value) (faults diag.L
 
 // calledFunctions returns the functions that the main graph calls, directly or not.
 func calledFunctions(m *ir.Model) []*ir.Function {
-	type key struct{ domain, name, overload string }
-	uncalled := map[key]*ir.Function{}
-	for _, f := range m.Functions {
-		uncalled[key{f.Domain, f.Name, f.Overload}] = f
-	}
+	functions, called := calls.NewIndex(m.Functions), map[*ir.Function]bool{}
 	for pending := []*ir.Graph{m.Graph}; len(pending) > 0; pending = pending[1:] {
 		for g := range pending[0].Graphs() {
 			for n := range g.Nodes() {
-				if call := (key{n.Domain, n.Op, n.Overload}); uncalled[call] != nil {
-					pending = append(pending, uncalled[call].Body)
-					delete(uncalled, call)
+				if f := functions.Callee(n); f != nil && !called[f] {
+					pending, called[f] = append(pending, f.Body), true
 				}
 			}
 		}
 	}
-	return slices.DeleteFunc(m.Functions, func(f *ir.Function) bool { return uncalled[key{f.Domain, f.Name, f.Overload}] != nil })
+	return slices.DeleteFunc(m.Functions, func(f *ir.Function) bool { return !called[f] })
 }
