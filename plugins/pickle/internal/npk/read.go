@@ -78,8 +78,10 @@ func (r *reader) readHeader() error {
 		return r.truncated("the header")
 	case xxh3.Hash(front[:headerSize-checksumSize]) != h.HeaderSum:
 		return damaged("the header")
-	case h.Version == 0 || h.Reserved != 0 || h.StructureSize > protofile.MaxSize:
+	case h.Version == 0 || h.Reserved != 0:
 		return malformed("its header is impossible")
+	case h.StructureSize > protofile.MaxSize:
+		return malformed("its structure has %d bytes, and the limit is %d", h.StructureSize, protofile.MaxSize)
 	case r.size > h.FileSize:
 		return diag.Errorf("npk.damaged", "the file is damaged: %d bytes follow its end", r.size-h.FileSize).WithHint(restoreHint)
 	}
