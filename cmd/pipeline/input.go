@@ -24,7 +24,8 @@ func (f *inputFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "from", "", "The input's `FORMAT`, if its extension and content do not tell it.")
 	flags.StringVar(&f.weights, "weights", "", "The weights of a Caffe net: a `FILE`, a glob, or none.")
-	flags.StringArrayVar(&f.options, "option", nil, "A decode option as `KEY=VALUE`, where VALUE is YAML; `pipeline stages` lists them. May repeat.")
+	flags.StringArrayVar(&f.options, "option", nil,
+		"A decode option as `KEY=VALUE`, where VALUE is YAML; `pipeline stages` lists them. May repeat.")
 }
 
 // commandLine returns a pipeline that starts with the decode that the flags describe.

@@ -24,7 +24,8 @@ func (s *Summary) writeMetrics(w io.Writer) error {
 	}
 	for _, g := range []gauge{
 		{"pipeline_jobs", "Jobs in the last run.", "status", map[string]float64{
-			string(Done): float64(s.Done), string(Skipped): float64(s.Skipped), string(Failed): float64(s.Failed), "not_run": float64(s.NotRun),
+			string(Done): float64(s.Done), string(Skipped): float64(s.Skipped),
+			string(Failed): float64(s.Failed), "not_run": float64(s.NotRun),
 		}},
 		{"pipeline_failures", "Failed jobs in the last run, by their first error.", "code", failures},
 		{"pipeline_stage_seconds", "Time in each stage, over all jobs of the last run.", "stage", s.stageSeconds},

@@ -80,7 +80,8 @@ func (f *follower) take(event *history.HistoryEvent) error {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
 		return f.takeResult(event.GetActivityTaskCompletedEventAttributes())
 	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
-		f.batch.Console.Log.Error("workers gave up", "error", f.secrets.show().Replace(event.GetActivityTaskFailedEventAttributes().GetFailure().GetMessage()))
+		message := event.GetActivityTaskFailedEventAttributes().GetFailure().GetMessage()
+		f.batch.Console.Log.Error("workers gave up", "error", f.secrets.show().Replace(message))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
 		f.batch.Console.Log.Error("workers were lost", "times", maxAttempts)
 	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW:

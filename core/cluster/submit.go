@@ -54,7 +54,8 @@ func (c *Cluster) Run(ctx context.Context, b *batch.Batch, given config.Settings
 		defer done()
 		err = errors.Join(context.Cause(ctx), c.client.CancelWorkflow(cancelling, options.ID, ""))
 	} else if err == nil && f.summary.NotRun > 0 {
-		err = diag.Errorf("temporal.lost", "%d jobs did not run", f.summary.NotRun).WithHint("see the workers' logs, and run the pipeline again")
+		err = diag.Errorf("temporal.lost", "%d jobs did not run", f.summary.NotRun).
+			WithHint("see the workers' logs, and run the pipeline again")
 	}
 	return f.summary, errors.Join(err, b.WriteReports(ctx, f.summary))
 }

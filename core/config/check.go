@@ -102,7 +102,7 @@ func (c *checker) value(node *yaml.Node, schema *option.Schema, name string) any
 		return c.anyOf(node, schema, name)
 	case schema.Type == "":
 		return c.anything(node, name)
-	case schema.Type == "array" && node.Kind != yaml.MappingNode, schema.Type == "array" && schema.Items != nil && schema.Items.Type == "object":
+	case schema.Type == "array" && (node.Kind != yaml.MappingNode || orAny(schema.Items).Type == "object"):
 		list := []any{}
 		for _, item := range items(node) {
 			list = append(list, c.value(item, orAny(schema.Items), name))
@@ -125,9 +125,14 @@ func orAny(schema *option.Schema) *option.Schema {
 }
 
 func (c *checker) wrongType(node *yaml.Node, schema *option.Schema, name string) {
-	got := map[yaml.Kind]string{yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list", yaml.ScalarNode: fmt.Sprintf("%q", node.Value)}[node.Kind]
-	if isNull(node) {
+	got := fmt.Sprintf("%q", node.Value)
+	switch {
+	case isNull(node):
 		got = "nothing"
+	case node.Kind == yaml.MappingNode:
+		got = "a mapping"
+	case node.Kind == yaml.SequenceNode:
+		got = "a list"
 	}
 	c.fault(node, "config.type", "%s takes %s, not %s", name, TypeName(schema), got)
 }
@@ -160,7 +165,8 @@ func (c *checker) anyOf(node *yaml.Node, schema *option.Schema, name string) any
 	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!str" {
 		// A number in quotes, or from ${env:X}, is still a number where one is wanted.
 		quiet := checker{getenv: c.getenv}
-		plain := yaml.Node{Kind: yaml.ScalarNode, Value: quiet.template(node).expand(Input{Name: "name", Dir: "dir"}), Line: node.Line, Column: node.Column}
+		text := quiet.template(node).expand(Input{Name: "name", Dir: "dir"})
+		plain := yaml.Node{Kind: yaml.ScalarNode, Value: text, Line: node.Line, Column: node.Column}
 		if plain.ShortTag() == "!!int" && hasType(&plain, schema) {
 			node = &plain
 		}

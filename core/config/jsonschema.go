@@ -14,7 +14,10 @@ func JSONSchema(engine *job.Engine, formats []*pluginpb.Description) ([]byte, er
 	file := option.Of[document]()
 	named := &option.Schema{Type: "object", Properties: map[string]*option.Schema{}}
 	override := &option.Schema{Type: "object", Required: []string{"match"}, Properties: map[string]*option.Schema{
-		"match": {Description: "A glob or a list of them: the inputs that this override is for.", AnyOf: option.Of[option.List[string]]().AnyOf},
+		"match": {
+			Description: "A glob or a list of them: the inputs that this override is for.",
+			AnyOf:       option.Of[option.List[string]]().AnyOf,
+		},
 	}}
 	for _, definition := range stage.All {
 		options := definition.Schema()

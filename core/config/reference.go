@@ -21,7 +21,8 @@ func Describe(schema *option.Schema, format string) []Option {
 	var options []Option
 	for _, name := range sortedKeys(schema) {
 		property := schema.Properties[name]
-		o := Option{Name: name, Type: TypeName(property), Default: strings.Trim(string(property.Default), `"`), Doc: property.Description, Format: format}
+		o := Option{Name: name, Type: TypeName(property), Doc: property.Description, Format: format}
+		o.Default = strings.Trim(string(property.Default), `"`)
 		if slices.Contains(schema.Required, name) {
 			o.Default = "required"
 		}

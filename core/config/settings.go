@@ -122,6 +122,7 @@ func LoadSettings(file *File, flags *pflag.FlagSet) (Settings, error) {
 
 // sortedKeys returns the names of a schema's options, the required ones first.
 func sortedKeys(schema *option.Schema) []string {
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(schema.Properties)), func(key string) bool { return slices.Contains(schema.Required, key) })
+	required := func(key string) bool { return slices.Contains(schema.Required, key) }
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(schema.Properties)), required)
 	return slices.Concat(schema.Required, others)
 }

@@ -43,7 +43,8 @@ func (c *Console) Diagnostics(input string, diagnostics diag.List) {
 		if d.Fails() {
 			level = hclog.Error
 		}
-		c.Log.Log(level, d.Message, "code", d.Code, "input", input, "file", d.File, "line", d.Line, "column", d.Column, "item", d.Item, "hint", d.Hint)
+		c.Log.Log(level, d.Message, "code", d.Code, "input", input,
+			"file", d.File, "line", d.Line, "column", d.Column, "item", d.Item, "hint", d.Hint)
 	}
 }
 

@@ -70,7 +70,8 @@ func (e *Engine) NewWorkspace() (string, error) {
 		e.workspaces, e.startErr = tempdir.New(parent, workspacePrefix)
 	})
 	if e.startErr != nil {
-		return "", diag.Errorf("job.workspace", "cannot make a temporary folder: %v", e.startErr).WithHint("set TMPDIR to a writable folder")
+		return "", diag.Errorf("job.workspace", "cannot make a temporary folder: %v", e.startErr).
+			WithHint("set TMPDIR to a writable folder")
 	}
 	path := filepath.Join(e.workspaces.Path, strconv.FormatInt(e.serial.Add(1), 10))
 	return path, os.Mkdir(path, 0o700)

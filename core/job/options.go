@@ -117,8 +117,8 @@ func (j *Job) checkOptionsUsed() error {
 	for _, l := range j.lowerings {
 		if !l.used {
 			faults = append(faults, diag.Errorf("option.unused",
-				"the options %v act when a model is translated to ONNX operators, and this one never is", slices.Sorted(maps.Keys(l.options))).
-				WithHint("leave them out, or write an .onnx file"))
+				"the options %v act when a model is translated to ONNX operators, and this one never is",
+				slices.Sorted(maps.Keys(l.options))).WithHint("leave them out, or write an .onnx file"))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.encodeOptions)) {

@@ -96,7 +96,8 @@ func (r *Result) published(err error) {
 		for _, path := range o.UnusedPaths() {
 			if _, err := os.Lstat(path); err == nil && !slices.Contains(r.Outputs, path) {
 				r.Diagnostics = append(r.Diagnostics, diag.Warningf("publish.stale-companion",
-					"%s was there before, and is no part of the new %s", path, o.Written[0]).WithHint("remove it if it is left from an earlier run"))
+					"%s was there before, and is no part of the new %s", path, o.Written[0]).
+					WithHint("remove it if it is left from an earlier run"))
 			}
 		}
 	}
