@@ -129,6 +129,7 @@ func TestValues(t *testing.T) {
 		{ir.Vector(nan, 1, 2), ir.Vector[float32](0, 1, 2.5), "values: 2 of 3 differ, largest error 0.5, 1 not measured"},
 		{ir.Vector(0.0), ir.Vector(math.Copysign(0, -1)), "values: 1 of 1 differ, largest error 0"},
 		{ir.Vector[int64](1 << 60), ir.Vector[int64](1<<60 + 1), "values: 1 of 1 differ, largest error 0"},
+		{ir.Vector[uint64](1 << 63), ir.Vector[uint64](1 << 62), "values: 1 of 1 differ, largest error 4.61e+18"},
 		{ir.Vector[float32](1, 2.125), raw(ir.Float16, 0, 0x3c, 0, 0x40),
 			"type: float32[2] -> float16[2]; values: 1 of 2 differ, largest error 0.125"},
 		{ir.Vector[float32](1, 2), ir.Vector[float32](1), "type: float32[2] -> float32[1]"},

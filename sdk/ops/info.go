@@ -94,6 +94,8 @@ func (i Info) Floats() ([]float64, bool) {
 		return widened[float32, float64](data), true
 	case ir.Float64:
 		return widened[float64, float64](data), true
+	case ir.Uint64: // which Ints wraps
+		return widened[uint64, float64](data), true
 	case ir.Float16:
 		return mapped(rawbytes.As[f16.Float16](data), func(h f16.Float16) float64 { return float64(f16.ToFloat32(h)) }), true
 	case ir.BFloat16:
@@ -104,7 +106,7 @@ func (i Info) Floats() ([]float64, bool) {
 }
 
 type numeric interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | float32 | float64
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
 }
 
 func widened[From, To numeric](data []byte) []To {
