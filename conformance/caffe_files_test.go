@@ -15,11 +15,7 @@ import (
 // askCaffeFiles calls a function of caffe_files.py, and returns what it finds wrong.
 func askCaffeFiles(t *testing.T, environment, function string, arguments ...any) error {
 	t.Helper()
-	var problem string
-	if err := oracle(t, environment).call(&problem, "caffe_files."+function, arguments...); err != nil || problem == "" {
-		return err
-	}
-	return errors.New(problem)
+	return oracle(t, environment).objection("caffe_files."+function, arguments...)
 }
 
 // rewriteCaffe converts a prototxt and its weights, which may be none, to Caffe in a new folder.

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -135,9 +134,5 @@ func runSeeded(t *testing.T, m *ir.Model, execute bool) error {
 	if err != nil {
 		return err
 	}
-	var problem string
-	if err := oracle(t, "onnx").call(&problem, "seeded_run.check", path, execute); err != nil || problem == "" {
-		return err
-	}
-	return errors.New(problem)
+	return oracle(t, "onnx").objection("seeded_run.check", path, execute)
 }

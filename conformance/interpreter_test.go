@@ -129,12 +129,7 @@ func interpret(t *testing.T, model *ir.Model, store *ir.Store, reference string)
 	}
 	results := must(os.Create(filepath.Join(t.TempDir(), "results.npz")))(t)
 	noError(t, errors.Join(npz.Write(results, store, outputs), results.Close()))
-	var problem string
-	noError(t, oracle(t, "onnx").call(&problem, "onnx_reference.compare", results.Name(), reference, defaultTolerance))
-	if problem != "" {
-		return errors.New(problem)
-	}
-	return nil
+	return oracle(t, "onnx").objection("onnx_reference.compare", results.Name(), reference, defaultTolerance)
 }
 
 func TestInterpreterOnONNXCorpus(t *testing.T) {

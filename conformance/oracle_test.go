@@ -52,14 +52,7 @@ func backendData(t testing.TB) string {
 // The error says what differs.
 func judge(t testing.TB, model, reference string, tolerance float64) error {
 	t.Helper()
-	var problem string
-	if err := oracle(t, "onnx").call(&problem, "onnx_reference.check", model, reference, tolerance); err != nil {
-		return err
-	}
-	if problem != "" {
-		return errors.New(problem)
-	}
-	return nil
+	return oracle(t, "onnx").objection("onnx_reference.check", model, reference, tolerance)
 }
 
 // errOracleDied is the answer to a call that ended its process, as Caffe does to reject a net.
@@ -115,6 +108,15 @@ func (p *oracleProcess) call(result any, function string, arguments ...any) erro
 		return errors.New(answer.Error)
 	}
 	return nil
+}
+
+// objection calls a function that says what is wrong, or returns nothing.
+func (p *oracleProcess) objection(function string, arguments ...any) error {
+	var problem string
+	if err := p.call(&problem, function, arguments...); err != nil || problem == "" {
+		return err
+	}
+	return errors.New(problem)
 }
 
 func (p *oracleProcess) start() (err error) {

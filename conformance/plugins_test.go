@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -45,11 +44,7 @@ func attempt(t *testing.T, args ...string) error {
 }
 
 func arraysDiffer(t *testing.T, got, want string, padded bool) error {
-	var problem string
-	if err := oracle(t, "onnx").call(&problem, "weight_files.differ", got, want, padded); err != nil || problem == "" {
-		return err
-	}
-	return errors.New(problem)
+	return oracle(t, "onnx").objection("weight_files.differ", got, want, padded)
 }
 
 // The tutorial's blocks are followed as they stand, in an empty folder.

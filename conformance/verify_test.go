@@ -76,11 +76,6 @@ func TestEvalWritesWhatNumpyReads(t *testing.T) {
 		if run := pipeline(t, slices.Concat([]string{"eval"}, model, rest)...); run.ExitCode != 0 {
 			return verdictOf(run)
 		}
-		var problem string
-		err := oracle(t, "onnx").call(&problem, "npz_files.check", got, filepath.Join(c.reference(t), "outputs.npz"), defaultTolerance)
-		if problem != "" {
-			err = errors.New(problem)
-		}
-		return "", err
+		return "", oracle(t, "onnx").objection("npz_files.check", got, filepath.Join(c.reference(t), "outputs.npz"), defaultTolerance)
 	})
 }
