@@ -1,0 +1,4 @@
+package inspect
+
+// NewSurvey lets a test survey a model that no job has validated.
+var NewSurvey = newSurvey
