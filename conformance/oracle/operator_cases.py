@@ -35,6 +35,7 @@ class Case:
     attributes: dict[str, Any] = field(default_factory=dict)  # those that are None are left out
     opset: int = 21
     outputs: int = 1
+    domain: str = ""
 
 
 class Draw:
@@ -495,6 +496,66 @@ def others(d: Draw) -> Iterator[Case]:
     )
 
 
+def forest(d: Draw, features: int, columns: int, prefix: str, low: float) -> dict[str, Any]:
+    """The attributes of three trees of seven nodes, whose leaves have a weight for each column."""
+    nodes = [(tree, node) for tree in range(3) for node in range(7)]
+    leaves = [(tree, node, column) for tree, node in nodes if node > 2 for column in range(columns)]
+    tests = [f"BRANCH_{test}" for test in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")]
+    return {
+        "nodes_treeids": [tree for tree, _ in nodes],
+        "nodes_nodeids": [node for _, node in nodes],
+        "nodes_modes": ["LEAF" if node > 2 else d.one(*tests) for _, node in nodes],
+        "nodes_featureids": d.numbers(len(nodes), 0, features - 1),
+        "nodes_values": [float(value) for value in d.numbers(len(nodes), -1, 1)],
+        "nodes_truenodeids": [0 if node > 2 else 2 * node + 1 for _, node in nodes],
+        "nodes_falsenodeids": [0 if node > 2 else 2 * node + 2 for _, node in nodes],
+        "nodes_missing_value_tracks_true": d.one(None, d.numbers(len(nodes), 0, 1)),
+        f"{prefix}_treeids": [leaf[0] for leaf in leaves],
+        f"{prefix}_nodeids": [leaf[1] for leaf in leaves],
+        f"{prefix}_ids": [leaf[2] for leaf in leaves],
+        f"{prefix}_weights": d.uniform(low, 1 / 3, len(leaves)).tolist(),
+    }
+
+
+def classical(d: Draw) -> Iterator[Case]:
+    def case(op: str, *inputs: Array, **attributes: object) -> Case:
+        return Case(op, inputs, attributes, 1, 2 if op.endswith("Classifier") else 1, "ai.onnx.ml")
+
+    def some(count: int) -> list[float]:
+        return [float(value) for value in d.uniform(-1, 1, count)]
+
+    x, gappy = d.floats(6, 4), d.integers(-1, 2, 6, 4, dtype=np.float32)
+    gappy[gappy == 2] = np.nan
+    for post in "NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO":
+        labels = d.one({"classlabels_int64s": [7, 3, 5]}, {"classlabels_strings": ["a", "b", "c"]})
+        trees = forest(d, 4, 3, "class", -1) | labels
+        yield case("TreeEnsembleClassifier", gappy, post_transform=post, base_values=d.one(None, some(3)), **trees)
+        linear = {"coefficients": some(12), "intercepts": some(3), "post_transform": post}
+        yield case("LinearClassifier", x, classlabels_ints=[7, 3, 5], **linear)
+        yield case("LinearRegressor", x, targets=3, **linear)
+    for low, post in (0, "NONE"), (-0.3, "NONE"), (-0.3, "LOGISTIC"):
+        trees = forest(d, 4, 1, "class", low) | {"post_transform": post, "base_values": d.one(None, [0.1])}
+        yield case("TreeEnsembleClassifier", gappy, classlabels_int64s=[0, 1], **trees)
+    for how in "SUM", "AVERAGE", "MIN", "MAX":
+        targets = d.number(1, 2)
+        trees = forest(d, 4, targets, "target", -1) | {"base_values": d.one(None, some(targets))}
+        yield case("TreeEnsembleRegressor", gappy, n_targets=targets, aggregate_function=how, **trees)
+    for norm in "MAX", "L1", "L2":
+        yield case("Normalizer", np.vstack([x, 0 * x[:1]]), norm=norm)
+    count = d.one(1, 4)
+    yield case("Scaler", d.data(3, 4, dtype=d.one(np.float32, np.int64)), offset=some(count), scale=some(count))
+    yield case("Imputer", gappy, imputed_value_floats=some(count), replaced_value_float=d.one(np.nan, 1.0))
+    yield case("Binarizer", x, threshold=0.25)
+    yield case("ArrayFeatureExtractor", d.one(x, x[0]), d.integers(0, 3, 3, 1))
+
+
+def fused(d: Draw) -> Iterator[Case]:
+    for activation, values in ("Relu", None), ("LeakyRelu", [0.1]), ("Clip", [0.0, 2.0]), ("HardSigmoid", [0.3, 0.4]):
+        inputs = [d.floats(1, 2, 4, 3), d.floats(3, 2, 3, 3), d.floats(3), d.floats(1, 3, 4, 3)][: d.number(2, 4)]
+        attributes = {"activation": activation, "activation_params": values, "pads": [1] * 4}
+        yield Case("FusedConv", inputs, attributes, 1, domain="com.microsoft")
+
+
 # A round has six draws from each family that gives one case, and one from each that gives several.
 SINGLE: list[Callable[[Draw], Case]] = [
     convolution,
@@ -509,6 +570,7 @@ SINGLE: list[Callable[[Draw], Case]] = [
 ]
 SEVERAL: list[Callable[[Draw], Iterator[Case]]] = [
     unary, along_axis, by_channel, movement, indexing, detection, quantized, transformer, signal, others,
+    classical, fused,
 ]  # fmt: skip
 
 
@@ -523,13 +585,15 @@ def recorded(case: Case) -> onnx.ModelProto | None:
     names = ["" if x is None else f"x{i}" for i, x in enumerate(case.inputs)]
     outputs = [f"y{i}" for i in range(case.outputs)]
     node = helper.make_node(case.op, names, outputs, **{k: v for k, v in case.attributes.items() if v is not None})
+    node.domain = case.domain
     constants = [
         numpy_helper.from_array(np.asarray(x), name)
         for x, name in zip(case.inputs, names, strict=True)
         if x is not None
     ]
     graph = helper.make_graph([node], case.op, [], [onnx.ValueInfoProto(name=name) for name in outputs], constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", case.opset)], ir_version=10)
+    opsets = {case.domain: case.opset} | ({"": 21} if case.domain else {})
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*o) for o in opsets.items()], ir_version=10)
     options = ort.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
     options.intra_op_num_threads = 1

@@ -110,6 +110,14 @@ func (c *Call) float(name string, absent float32) float64 { return float64(c.Nod
 
 func (c *Call) ints(name string) []int { return tensor.Convert[int](c.Node.Ints(name)) }
 
+// floats returns a list of numbers, which ai.onnx.ml may also give as the tensor NAME_as_tensor.
+func (c *Call) floats(name string) []float64 {
+	if t := c.Node.Attr(name + "_as_tensor").Tensor(); t != nil {
+		return tensor.As[float64](c.keep(must(c.Load(t))))
+	}
+	return tensor.Convert[float64](c.Node.Attr(name).Floats())
+}
+
 // resolved returns what one of the shape rules' helpers makes of the node's arguments.
 func resolved[T any](c *Call, helper func(*ir.Node, ir.Opsets, []ops.Info) (T, error)) T {
 	return must(helper(c.Node, c.Opsets, c.known))

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"slices"
+
 	"github.com/pipeline/pipeline/core/interp/internal/gemm"
 	"github.com/pipeline/pipeline/core/interp/internal/tensor"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -12,6 +14,8 @@ func convolutions[T tensor.Float]() family {
 		"Conv":          func(c *Call) { convolve(c, c.rawResult(0), c.in(0), c.in(1), tensor.Values[T](c.optional(2))) },
 		"ConvTranspose": convTranspose[T],
 		"Col2Im":        col2Im[T],
+
+		"com.microsoft.FusedConv": fusedConv[T],
 	}
 }
 
@@ -33,6 +37,28 @@ func convolve[T tensor.Number](c *Call, y, x, w *tensor.Tensor, bias []T) *tenso
 	})
 	c.checkpoint()
 	return y
+}
+
+// fusedConv is what ONNX Runtime's optimiser makes of a Conv, an optional Add and an activation.
+func fusedConv[T tensor.Float](c *Call) {
+	choices := activations()
+	choices["Relu"] = plain(func(x float64) float64 { return max(x, 0) })
+	choices["Clip"] = activation{f: func(x, low, high float64) float64 { return min(max(x, low), high) }}
+	choices[""] = plain(func(x float64) float64 { return x })
+	act, parameters := choose(c, "activation", "", choices), c.floats("activation_params")
+
+	attributes := slices.DeleteFunc(slices.Clone(c.Node.Attributes), func(a *ir.Attribute) bool {
+		return a.Name() == "activation" || a.Name() == "activation_params"
+	})
+	operands := min(len(c.Inputs), 3)
+	c.Node, c.known = standIn("Conv", c.Node.Inputs()[:operands], c.Node.Outputs(), attributes), c.known[:operands]
+	c.inferred = resolved(c, ops.InferNode)
+	y := convolve(c, c.rawResult(0), c.in(0), c.in(1), tensor.Values[T](c.optional(2)))
+
+	c.require(c.optional(3) == nil || slices.Equal(c.in(3).Shape, y.Shape), "the addend does not have the shape of the result")
+	sums, addend := tensor.Values[T](y), tensor.Values[T](c.optional(3))
+	a, b := at(parameters, 0, 0), at(parameters, 1, 0)
+	c.each(len(sums), 1, func(i int) { sums[i] = T(act.f(float64(sums[i]+at(addend, i, 0)), a, b)) })
 }
 
 // convTranspose computes what each input element gives to each tap of each filter, and spreads it.

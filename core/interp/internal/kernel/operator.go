@@ -27,7 +27,7 @@ const OldestOpset = 7
 // Kernel computes a node's outputs.
 type Kernel func(*Call)
 
-// family is kernels by the name of their operator.
+// family is kernels by the name of their operator, which outside the standard domain is DOMAIN.NAME.
 type family map[string]Kernel
 
 // Operator is the kernels of one operator.
@@ -64,7 +64,9 @@ var operators = sync.OnceValue(func() map[string]*Operator {
 })
 
 func forAnyClass() []family {
-	return []family{casts(), control(), gathering(), generators(), movement(), quantization(), sequences(), tapers()}
+	return []family{
+		casts(), control(), gathering(), generators(), movement(), predictors(), preprocessors(), quantization(), sequences(), tapers(),
+	}
 }
 
 func forNumbers[T tensor.Number]() []family {
@@ -88,6 +90,9 @@ func Names() []string { return slices.Sorted(maps.Keys(operators())) }
 // Find returns a node's operator, or an error that names it and is the same for all nodes of its kind.
 func Find(n *ir.Node, opsets ir.Opsets) (*Operator, error) {
 	if domain := ir.CanonicalDomain(n.Domain); domain != "" {
+		if operator := operators()[domain+"."+n.Op]; operator != nil {
+			return operator, nil
+		}
 		return nil, fmt.Errorf("the interpreter does not run %s.%s", domain, n.Op)
 	}
 	operator, opset := operators()[n.Op], opsets.Version("")
@@ -149,8 +154,16 @@ func withoutInput(n *ir.Node, omitted int) *ir.Node {
 	if n.Input(omitted) == nil {
 		return n
 	}
+	copied := standIn(n.Op, n.Inputs(), n.Outputs(), n.Attributes)
+	copied.Domain = n.Domain
+	copied.SetInput(omitted, nil)
+	return copied
+}
+
+// standIn returns a node that is in no graph, and whose values only have the names of the given ones.
+func standIn(op string, inputs, outputs []*ir.Value, attributes []*ir.Attribute) *ir.Node {
 	g := ir.NewGraph("")
-	standIns := func(values []*ir.Value) []*ir.Value {
+	namesakes := func(values []*ir.Value) []*ir.Value {
 		copies := make([]*ir.Value, len(values))
 		for i, v := range values {
 			if v != nil {
@@ -159,10 +172,9 @@ func withoutInput(n *ir.Node, omitted int) *ir.Node {
 		}
 		return copies
 	}
-	standIn := ir.NewNode(n.Op, standIns(n.Inputs()), n.Attributes...)
-	standIn.SetInput(omitted, nil)
-	standIn.SetOutputs(standIns(n.Outputs())...)
-	return standIn
+	n := ir.NewNode(op, namesakes(inputs), attributes...)
+	n.SetOutputs(namesakes(outputs)...)
+	return n
 }
 
 func (c *Call) narrow() {
