@@ -15,6 +15,7 @@ func decompositions() changes {
 		{"GreaterOrEqual", 12}:     {down: orEqual("Greater")},
 		{"LessOrEqual", 12}:        {down: orEqual("Less")},
 		{"HardSwish", 14}:          {down: hardSwish},
+		{"Trilu", 14}:              {down: trilu},
 		{"CastLike", 15}:           {down: castLike},
 		{"LayerNormalization", 17}: {down: layerNorm},
 		{"Mish", 18}:               {down: mish},
@@ -50,6 +51,29 @@ func orEqual(strict string) func(*edit) {
 func hardSwish(e *edit) {
 	x := e.node.Input(0)
 	e.replace(e.add("Mul", x, e.with(ir.FloatAttr("alpha", 1.0/6), ir.FloatAttr("beta", 0.5)).add("HardSigmoid", x)))
+}
+
+// trilu clears the elements that lie on the wrong side of the kth diagonal.
+func trilu(e *edit) {
+	x, k := e.node.Input(0), e.node.Input(1)
+	number := func(n int64) *ir.Value { return e.constant(ir.Scalar(n)) }
+	if k == nil {
+		k = number(0)
+	}
+	shape := e.add("Shape", x)
+	places := func(axis int64) *ir.Value {
+		return e.add("Range", number(0), e.add("Gather", shape, number(axis)), number(1))
+	}
+	diagonals, outside := e.add("Sub", places(-1), e.add("Unsqueeze", places(-2), e.vector(1))), "Less"
+	if e.node.Int("upper", 1) == 0 {
+		outside = "Greater"
+	}
+	cleared := e.add(outside, diagonals, k)
+	if e.elem(x) == ir.Bool { // for which ONNX Runtime has no Where
+		e.replace(e.add("And", x, e.add("Not", cleared)))
+		return
+	}
+	e.replace(e.add("Where", cleared, e.scalar(0), x))
 }
 
 func castLike(e *edit) {

@@ -132,6 +132,11 @@ func (e *edit) scalesForSizes() *ir.Value {
 }
 
 func omitEmptyInputs(e *edit) {
+	if e.isNearest() && e.node.Text(transformation, "") == "tf_half_pixel_for_nn" && e.node.Text("nearest_mode", "") == "floor" {
+		// These coordinates are half_pixel's plus a half, so to round them down is to round those.
+		e.node.SetAttr(ir.StringAttr(transformation, "half_pixel"))
+		e.node.SetAttr(ir.StringAttr("nearest_mode", "round_prefer_ceil"))
+	}
 	without(transformation, "tf_half_pixel_for_nn")(e)
 	for _, i := range []int{resizeROI, resizeScales} {
 		if e.isEmpty(i) {
