@@ -13,6 +13,9 @@ import (
 	"github.com/pipeline/pipeline/sdk/formattest"
 )
 
+// usualHalfError is what the conversion adds to most models. The default of verify leaves room for the rest.
+const usualHalfError = 0.02
+
 // runnableCases returns the ONNX and Caffe cases that have a reference.
 func runnableCases(t *testing.T) (cases []corpusCase) {
 	for _, c := range append(corpusCases(t, "onnx"), corpusCases(t, "caffe")...) {
@@ -50,7 +53,7 @@ func TestFloat16(t *testing.T) {
 				}
 				return
 			}
-			problem := judge(t, path, c.reference(t), float16.Tolerance)
+			problem := judge(t, path, c.reference(t), usualHalfError)
 			if problem != nil {
 				// Some nets, with seeded weights above all, magnify any rounding. The peer shows by how much.
 				var peer float64
@@ -61,7 +64,7 @@ func TestFloat16(t *testing.T) {
 				}
 				t.Logf("%v; the peer's relative error is %.3g", problem, peer)
 				// Near-ties among a detector's boxes also fall either way, whatever its error.
-				problem = judge(t, path, c.reference(t), max(2*peer, 5*float16.Tolerance))
+				problem = judge(t, path, c.reference(t), max(2*peer, 5*usualHalfError))
 			}
 			score.judged(t, c.ID, problem)
 		})
@@ -94,7 +97,7 @@ func TestFloat16OnEveryOperator(t *testing.T) {
 			continue
 		}
 		noError(t, h.Encode(m, path, nil).Err())
-		if relative, err := errorOf(path, folder); err != nil || relative > float16.Tolerance {
+		if relative, err := errorOf(path, folder); err != nil || relative > usualHalfError {
 			t.Errorf("%s: off by %.3g, %v", filepath.Base(folder), relative, err)
 		}
 		noError(t, os.Remove(path))

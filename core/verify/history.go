@@ -1,12 +1,14 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // history is the steps from the last one that was meant to change results to the written file.
@@ -110,6 +112,7 @@ func (h *history) load(step int) (*version, error) {
 	if err != nil {
 		return nil, err
 	}
+	unzip(model)
 	for _, later := range h.steps[step+1:] {
 		rename(model.Graph, later.Effect.Renamed)
 	}
@@ -121,6 +124,16 @@ func (h *history) load(step int) (*version, error) {
 		m.title = "the model as first decoded"
 	}
 	return m, nil
+}
+
+// unzip makes each ZipMap give its table of scores as it is, since the interpreter has no maps.
+func unzip(m *ir.Model) {
+	for n := range m.Graph.Nodes() {
+		if n.Domain == ops.MLDomain && n.Op == "ZipMap" {
+			n.Domain, n.Op, n.Attributes, n.Output(0).Type = "", "Identity", nil, nil
+			m.Opsets.Set("", cmp.Or(m.Opsets.Version(""), ops.Latest("")))
+		}
+	}
 }
 
 // rename gives values new names all at once. A value that held such a name, and that a stage in

@@ -46,6 +46,9 @@ func (v *verifier) measureOutput(t *trial, m *version, got arrays, output string
 		}
 		if counterpart != "" {
 			g.note = "before " + tail.finalName()
+			if v.excusesSmallLogits(tail) && g.relative > v.tolerance && g.absolute > 0 && g.absolute <= v.tolerance {
+				g = g.onUnitScale()
+			}
 			gaps, tapped[tap] = append(gaps, g), got[counterpart].Reshaped(t.want[tap].Dims...)
 		}
 	}
@@ -54,6 +57,13 @@ func (v *verifier) measureOutput(t *trial, m *version, got arrays, output string
 		g, err = v.excuse(t, g, tapped, got[output])
 	}
 	return append(gaps, g), err
+}
+
+// excusesSmallLogits is true after a stage that lowers precision. On seeded inputs a classifier is undecided,
+// so its logits are small differences of large terms, and carry the rounding errors of those.
+func (v *verifier) excusesSmallLogits(t tail) bool {
+	return v.options.Tolerance == nil && slices.Contains(squashers, t.final) &&
+		slices.ContainsFunc(v.steps[1:], func(s Step) bool { return s.Effect.Tolerance > 0 })
 }
 
 // excuse takes a second look at an output that differs although its taps agree, since the

@@ -13,6 +13,7 @@ import (
 	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // net builds a small model, in which values are referred to by name.
@@ -65,7 +66,7 @@ func step(stage string, build func(net)) Step {
 	return Step{Stage: stage, Dialect: ir.Standard, Load: func() (*ir.Model, error) {
 		n := net{ir.NewGraph("test"), map[string]*ir.Value{}}
 		build(n)
-		return &ir.Model{IRVersion: 8, Opsets: ir.Opsets{{Version: 17}}, Graph: n.Graph}, nil
+		return &ir.Model{IRVersion: 8, Opsets: ir.Opsets{{Version: 17}, {Domain: ops.MLDomain, Version: 1}}, Graph: n.Graph}, nil
 	}}
 }
 

@@ -1,6 +1,11 @@
 package verify
 
-import "github.com/pipeline/pipeline/sdk/ir"
+import (
+	"strings"
+
+	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
+)
 
 // tail is how an output is derived, as far as that decides how to compare it.
 type tail struct {
@@ -48,6 +53,8 @@ func findTails(g *ir.Graph, values map[string]*ir.Value, outputs []string) map[s
 		if flows[output]&fromChooser != 0 {
 			t.chosen = true
 			t.tapChoices(output, flows)
+		} else if scores := scoresBehind(output); scores != nil {
+			t.taps, t.final = []string{scores.Name()}, "label"
 		} else if !t.constant {
 			t.tapEnd(output, flows)
 		}
@@ -146,6 +153,18 @@ func (t *tail) tapEnd(output *ir.Value, flows map[*ir.Value]flow) {
 			t.taps = append(t.taps, in.Name())
 		}
 	}
+}
+
+// scoresBehind returns the scores of the classifier whose label an output is, or nil. Seeded inputs
+// often all get the same label.
+func scoresBehind(output *ir.Value) *ir.Value {
+	for output.Producer().Is(movers...) {
+		output = output.Producer().Input(0)
+	}
+	if n := output.Producer(); n != nil && n.Domain == ops.MLDomain && strings.HasSuffix(n.Op, "Classifier") && output == n.Output(0) {
+		return n.Output(1)
+	}
+	return nil
 }
 
 // truncates reports whether a node casts to whole numbers what no decider has made whole already.

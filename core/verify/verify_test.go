@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/sdk/ir"
+	"github.com/pipeline/pipeline/sdk/ops"
 	"github.com/pipeline/pipeline/sdk/option"
 )
 
@@ -29,6 +30,41 @@ func TestDefaultToleranceFollowsTheStages(t *testing.T) {
 	steps := []Step{step("decode", times(1)), step("float16", times(1.005)).with(job.Effect{Tolerance: 0.01}), step("encode", times(1.005))}
 	run(t, steps, Options{}).passes("tolerance 0.01")
 	run(t, steps, Options{Tolerance: new(0.001)}).fails("float16 introduced", "lowers precision")
+}
+
+func TestSmallLogitsAreExcusedOnlyAfterALossOfPrecision(t *testing.T) {
+	classifier := func(factor float64) func(net) {
+		return unary(func(n net) {
+			n.node("logits", "Mul", "x", factor)
+			n.node("y", "Softmax", "logits")
+		})
+	}
+	lowered := func(factor float64) []Step {
+		written := classifier(factor)
+		return []Step{step("decode", classifier(0.02)), step("float16", written).with(job.Effect{Tolerance: 0.02}), step("encode", written)}
+	}
+	run(t, lowered(0.03), Options{}).passes()
+	run(t, lowered(0.06), Options{}).fails(codeMismatch, "before Softmax")
+	run(t, pair(classifier(0.02), classifier(0.0201)), Options{}).fails(codeMismatch, "before Softmax")
+}
+
+func TestAClassifierIsJudgedByItsScores(t *testing.T) {
+	// The first class always wins, so the label alone would be inconclusive.
+	classifier := func(weight float32) func(net) {
+		return func(n net) {
+			n.input("x", ir.Float32, 3, 1)
+			labels := []int64{4, 9}
+			n.node("label", "LinearClassifier", "x",
+				ir.FloatsAttr("coefficients", weight, 1), ir.FloatsAttr("intercepts", 10, 0), ir.IntsAttr("classlabels_ints", labels...))
+			n.values["scores"] = n.NewValue("scores")
+			n.values["label"].Producer().SetOutputs(n.values["label"], n.values["scores"])
+			n.node("y", "ZipMap", "scores", ir.IntsAttr("classlabels_int64s", labels...))
+			n.values["label"].Producer().Domain, n.values["y"].Producer().Domain = ops.MLDomain, ops.MLDomain
+			n.output("label", "y")
+		}
+	}
+	run(t, pair(classifier(1), classifier(1)), Options{}).passes(`"y"`)
+	run(t, pair(classifier(1), classifier(2)), Options{}).fails(codeMismatch, `"scores"`)
 }
 
 func TestPlainDifferences(t *testing.T) {

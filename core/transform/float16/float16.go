@@ -17,7 +17,7 @@ import (
 )
 
 // Tolerance is the error, relative to an output's largest magnitude, that the conversion may add.
-const Tolerance = 0.02
+const Tolerance = 0.05
 
 // firstOpset is the first in which Cast names its type by number.
 const firstOpset = 6

@@ -18,6 +18,9 @@ import (
 	"github.com/pipeline/pipeline/sdk/ops"
 )
 
+// usualHalfError is what the conversion adds to most models. The default of verify leaves room for the rest.
+const usualHalfError = 0.02
+
 var constants = transformtest.Tensors{
 	"w": transformtest.Noise(1, 300, 300), "image_scales": ir.Vector[float32](1, 1.1),
 	"last": ir.Vector[int64](-1), "first": ir.Vector[int64](0),
@@ -144,7 +147,7 @@ func TestRandomGraphsKeepTheirResults(t *testing.T) {
 		m := transformtest.Model(t, text, transformtest.Tensors{"small": transformtest.Noise(3, 4, 4)})
 		want := transformtest.Run(t, env, m, inputs, "y")
 		m = apply(t, env, m, float16.Options{KeepIO: true})
-		if off := transformtest.Deviation(transformtest.Run(t, env, m, inputs, "y"), want); !(off < float16.Tolerance) {
+		if off := transformtest.Deviation(transformtest.Run(t, env, m, inputs, "y"), want); !(off < usualHalfError) {
 			r.Fatalf("%s: off by %v", text, off)
 		}
 	})
