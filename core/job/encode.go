@@ -105,10 +105,12 @@ func (j *Job) ReadBack() ([]Step, string, error) {
 	if j.written == nil {
 		return nil, "", errors.New("no encode came before this stage")
 	}
+	said := len(j.result.Diagnostics)
 	m, err := j.Load(j.written.output.Staged(), j.written.format, nil)
 	if err != nil {
 		return nil, "", err
 	}
+	j.result.Diagnostics = j.result.Diagnostics[:said] // the reader's warnings would be taken to be about the input
 	steps := slices.Clip(j.history[:j.written.steps])
 	if source := steps[len(steps)-1].Model; source.Dialect() == m.Dialect() {
 		m.options = source.options // no file holds them, and both models must be lowered alike

@@ -58,6 +58,9 @@ type Job struct {
 	store     *ir.Store
 	outputs   *publish.Transaction
 	result    *Result
+	// undeclared is true if an input or output of a decoded model came without its type or shape.
+	// Later models may then lack those too.
+	undeclared bool
 
 	stage     string // the one that is running
 	history   []Step

@@ -12,13 +12,14 @@ import (
 	"github.com/pipeline/pipeline/core/host"
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/plugins/caffe"
+	"github.com/pipeline/pipeline/plugins/onnx"
 	"github.com/pipeline/pipeline/plugins/pickle"
 )
 
 var builtins []host.Builtin
 
 func TestMain(m *testing.M) {
-	builtins = builtin.Register(caffe.Format, pickle.Format)
+	builtins = builtin.Register(caffe.Format, onnx.Format, pickle.Format)
 	m.Run()
 }
 

@@ -20,6 +20,7 @@ type Model struct {
 
 	verdict verdict
 	lowered *Model
+	tidied  *Model
 }
 
 // Dialect returns the name of the model's dialect.

@@ -18,12 +18,6 @@ func (j *Job) Transform(edit func(*ir.Model) (Effect, error)) error {
 	return err
 }
 
-// Mend is [Job.Transform] for an edit that puts right the faults with a code, which therefore do not stop it.
-func (j *Job) Mend(code string, edit func(*ir.Model) (Effect, error)) error {
-	j.Model().verdict.excused = code
-	return j.Transform(edit)
-}
-
 // Edit is [Job.Transform] for an edit that works in any dialect and leaves the nodes alone.
 func (j *Job) Edit(edit func(*ir.Model) (Effect, error)) error {
 	before := j.Model()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pipeline/pipeline/core/host"
+	"github.com/pipeline/pipeline/core/transform"
 	"github.com/pipeline/pipeline/sdk"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -25,7 +26,7 @@ func (j *Job) Standard(m *Model) (*Model, error) {
 		return m, err
 	}
 	unfit := j.check(m, true)
-	if unfit != nil && slices.ContainsFunc(diag.From(unfit, ""), func(d diag.Diagnostic) bool { return d.Severity == diag.Error }) {
+	if unfit != nil && slices.ContainsFunc(diag.From(unfit, ""), isError) {
 		return nil, unfit
 	}
 	// Lower runs even on a model that is unfit, so that the refusal lists every blocker.
@@ -41,20 +42,34 @@ func (j *Job) Standard(m *Model) (*Model, error) {
 // Runnable returns the graph of a model in standard operators, once it is known to be fit to run.
 // The graph is the caller's to change.
 func (j *Job) Runnable(m *Model) (*ir.Model, error) {
+	graph, err := j.runnable(m)
+	if err != nil {
+		return nil, err
+	}
+	return graph, j.warnIfTidied(m)
+}
+
+func (j *Job) runnable(m *Model) (*ir.Model, error) {
 	m, err := j.Standard(m)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.check(m, true); err != nil {
+	if m, err = j.fit(m); err != nil {
 		return nil, err
 	}
 	graph, err := m.Parse()
+	if err != nil {
+		return nil, err
+	}
+	if replaced := transform.ReplaceExperimental(graph, j.store); replaced > 0 {
+		j.Log().Info("wrote experimental operators with standard ones", "nodes", replaced)
+	}
 	// With no outputs, every node would be taken for dead.
-	if err == nil && !m.isStandard() && graph.Graph.Len() > 0 && len(graph.Graph.Outputs()) == 0 {
+	if !m.isStandard() && graph.Graph.Len() > 0 && len(graph.Graph.Outputs()) == 0 {
 		return nil, diag.Errorf("dialect.untranslatable", "this %s model is %s, so it cannot be run or optimised",
 			m.Dialect(), j.nature(m, ir.Standard))
 	}
-	return graph, err
+	return graph, nil
 }
 
 // Examine is [Job.Runnable] for a stage that only looks. What it lowers reaches no output, so
@@ -63,7 +78,7 @@ func (j *Job) Examine(m *Model) (*ir.Model, error) {
 	if l := m.options; l != nil {
 		defer func(used bool) { l.used = used }(l.used)
 	}
-	return j.Runnable(m)
+	return j.runnable(m)
 }
 
 func (j *Job) translate(c call) (*Model, error) {

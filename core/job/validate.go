@@ -16,7 +16,6 @@ type verdict struct {
 	faults diag.List
 	// demanded is true once a validate stage has asked that the model be fit to run.
 	demanded bool
-	excused  string // the code of the faults that the next stage mends
 }
 
 // Validate makes the job fail unless its model, as it now stands, is sound and fit to run.
@@ -52,9 +51,6 @@ func (j *Job) check(m *Model, toRun bool) error {
 			return err
 		}
 		m.verdict.known = true
-	}
-	if m.verdict.excused != "" && !m.verdict.demanded {
-		m.verdict.faults = slices.DeleteFunc(m.verdict.faults, func(d diag.Diagnostic) bool { return d.Code == m.verdict.excused })
 	}
 	err := j.judge(m, m.verdict.faults, toRun)
 	if err != nil && m.verdict.demanded {
@@ -98,10 +94,13 @@ func (j *Job) faults(c call) (diag.List, error) {
 // judge turns faults into an error. One that only stops the model from running is a warning, if
 // the model is as it was decoded and is only to be rewritten.
 func (j *Job) judge(m *Model, faults diag.List, toRun bool) error {
+	faults = slices.Clone(faults)
+	if j.undeclared && !m.verdict.demanded {
+		faults = slices.DeleteFunc(faults, isUndeclared)
+	}
 	if toRun || m.made || m.verdict.demanded {
 		return faults.Err()
 	}
-	faults = slices.Clone(faults)
 	for i := range faults {
 		if faults[i].Severity == diag.Unrunnable {
 			faults[i].Severity = diag.Warning

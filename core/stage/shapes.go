@@ -4,7 +4,6 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/core/transform/shapes"
 	"github.com/pipeline/pipeline/sdk/ir"
-	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 // Shapes is the stage that sets the dimensions of the inputs.
@@ -25,5 +24,5 @@ func setShapes(j *job.Job, o shapes.Options) error {
 			return err
 		}
 	}
-	return j.Mend(ops.CodeDeclaration, func(m *ir.Model) (job.Effect, error) { return effect, shapes.Apply(j.Env(), m, o) })
+	return j.Transform(func(m *ir.Model) (job.Effect, error) { return effect, shapes.Apply(j.Env(), m, o) })
 }

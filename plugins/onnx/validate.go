@@ -126,7 +126,7 @@ func (c *checker) enterRoot(g *ir.Graph, opsets ir.Opsets) {
 func (c *checker) declarations(role string, values []*ir.Value) {
 	for _, v := range values {
 		if lack := lackOfType(v.Type); lack != "" {
-			c.report(diag.Unrunnablef("onnx.undeclared-type", "it has no %s", lack).About(fmt.Sprintf("%s %q", role, v.Name())))
+			c.report(diag.Unrunnablef(ops.CodeUndeclared, "it has no %s", lack).About(fmt.Sprintf("%s %q", role, v.Name())))
 		}
 	}
 }

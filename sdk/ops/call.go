@@ -12,6 +12,9 @@ import (
 // CodeDeclaration is the code of a declared type that inference contradicts.
 const CodeDeclaration = "onnx.declared-type"
 
+// CodeUndeclared is the code of a model's input or output that lacks its type or shape.
+const CodeUndeclared = "onnx.undeclared-type"
+
 // The codes of the other diagnostics.
 const (
 	codeOperator  = "onnx.unknown-operator"

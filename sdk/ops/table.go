@@ -64,16 +64,21 @@ func (t *Table) Annotate() {
 	for g := range t.model.Graph.Graphs() {
 		for n := range g.Nodes() {
 			for _, v := range n.Outputs() {
-				inferred := public(t.Of(v).Type)
-				switch {
-				case !complete(inferred):
-				case compatible(v.Type, inferred):
-					v.Type = merge(v.Type, inferred)
-				default:
-					v.Type = inferred
-				}
+				t.Declare(v)
 			}
 		}
+	}
+}
+
+// Declare is [Table.Annotate] for one value.
+func (t *Table) Declare(v *ir.Value) {
+	inferred := public(t.Of(v).Type)
+	switch {
+	case !complete(inferred):
+	case compatible(v.Type, inferred):
+		v.Type = merge(v.Type, inferred)
+	default:
+		v.Type = inferred
 	}
 }
 
