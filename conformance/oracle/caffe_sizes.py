@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import List
 
 import caffe  # noqa: F401  (loaded once, before any fork)
-import numpy as np
-from caffe_reference import run_caffe
+from caffe_reference import run_caffe, save
 
 PYTHON_FAULT = 70
 
@@ -39,8 +38,8 @@ def record_one(folder: Path, name: str, generate: bool, seed: int) -> int:
     try:
         inputs, outputs, _ = run_caffe(folder / (name + ".prototxt"), folder / "model.caffemodel", generate, seed)
         (folder / name).mkdir()
-        np.savez(str(folder / name / "inputs.npz"), **inputs)
-        np.savez(str(folder / name / "outputs.npz"), **outputs)
+        save(folder / name / "inputs.npz", inputs)
+        save(folder / name / "outputs.npz", outputs)
     except Exception:
         traceback.print_exc()
         return PYTHON_FAULT

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from caffe_reference import Message, encode_layer, input_shapes, make_inputs, output_names, parse, test_layers
+from caffe_reference import Message, encode_layer, input_shapes, make_inputs, output_names, parse, save, test_layers
 
 Array: TypeAlias = np.ndarray
 Draw = Callable[..., Array]  # shape, low, high
@@ -52,7 +52,7 @@ ELEMENTWISE: dict[str, Callable[[Message, Array], Array]] = {
     "Mish": lambda layer, x: x * np.tanh(np.log1p(np.exp(x))),
     "HardSwish": lambda layer, x: x * np.clip(x + 3, 0, 6) / 6,
     "Power": lambda layer, x: x * real(layer.sub("power_param"), "scale", 1),
-    "Clip": lambda layer, x: np.clip(x, *(real(layer.sub("clip_param"), k) for k in ("min", "max"))),
+    "Clip": lambda layer, x: np.clip(x, real(layer.sub("clip_param"), "min"), real(layer.sub("clip_param"), "max")),
     "ReLU6": lambda layer, x: np.clip(x, 0, 6) + real(layer.sub("relu6_param"), "negative_slope") * np.minimum(x, 0),
     "Dropout": lambda layer, x: x * (1 - real(layer.sub("dropout_param"), "dropout_ratio", 0.5)),
     "Reverse": lambda layer, x: np.flip(x, whole(layer.sub("reverse_param"), "axis")),
@@ -283,7 +283,7 @@ def detection_output(layer: Message, bottoms: list[Array], draw: Draw) -> list[A
         offsets, scores, anchors = offsets.reshape(len(priors), -1, 4), scores.reshape(-1, classes).copy(), priors
         if len(bottoms) > 3:
             scores[bottoms[3][image][1::2] < real(param, "objectness_score", 0.01)] = np.eye(classes)[0]
-            anchors = [decode(code, *a) for a in zip(priors, bottoms[4][image].reshape(-1, 4) * variances)]
+            anchors = np.array([decode(code, *a) for a in zip(priors, bottoms[4][image].reshape(-1, 4) * variances)])
         found = []
         for label in set(range(classes)) - {whole(param, "background_label_id")}:
             own = offsets[:, 0 if param.flag("share_location", True) else label] * variances
@@ -368,5 +368,5 @@ def record(case: Path, out: Path, seed: int) -> None:
         encoded += encode_layer(layer, drawn)
         drawn.clear()
     (out / "model.caffemodel").write_bytes(encoded)
-    np.savez(out / "inputs.npz", **inputs)
-    np.savez(out / "outputs.npz", **{name: blobs[name].astype(np.float32) for name in output_names(layers)})
+    save(out / "inputs.npz", inputs)
+    save(out / "outputs.npz", {name: blobs[name].astype(np.float32) for name in output_names(layers)})

@@ -2,6 +2,8 @@ package caffe
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"github.com/pipeline/pipeline/internal/rawbytes"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/sdk/formattest"
+	"github.com/pipeline/pipeline/sdk/ops"
 )
 
 const denseText = `layer { name: "ip1" type: "InnerProduct" bottom: "x" top: "y" inner_product_param { num_output: 1 } }`
@@ -206,7 +209,7 @@ func TestSignsOfDialects(t *testing.T) {
 	}
 }
 
-// fuzzFile decodes a file, and if that works checks it and writes it in each dialect.
+// fuzzFile decodes a file, and if that works checks it, lowers it and writes it in each dialect.
 func fuzzFile(t *testing.T, name, content string) {
 	f := newFolder(t, map[string]string{name: content})
 	f.WeightsOptional = true
@@ -215,6 +218,11 @@ func fuzzFile(t *testing.T, name, content string) {
 		return
 	}
 	_ = f.Validate(m, "", nil) // a panic fails the test
+	if lowered, _ := f.Lower(m, nil); lowered != nil {
+		if faults := ops.Check(lowered, f.Store); faults.Fails() {
+			t.Fatalf("the lowered model is not valid: %v", faults)
+		}
+	}
 	for _, dialect := range []string{"bvlc", "mycaffe", "nvcaffe"} {
 		_ = f.Encode(m, f.path(dialect+extText), formattest.Options{"dialect": dialect, "engine": "CAFFE"})
 	}
@@ -235,5 +243,13 @@ func FuzzPrototxt(f *testing.F) {
 	f.Add(`layers { layer { type: "padding" pad: 1 } bottom: "x" top: "p" } layers { layer { type: "conv" blobs_lr: 1 } bottom: "p" }`)
 	f.Add(myCaffeText)
 	f.Add(bvlcText)
+	recorded, _ := filepath.Glob("internal/layers/testdata/*/*/model.prototxt") // the pattern is sound
+	for _, path := range recorded {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text))
+	}
 	f.Fuzz(func(t *testing.T, content string) { fuzzFile(t, "n.prototxt", content) })
 }
