@@ -87,6 +87,7 @@ func axpy(l *layer) {
 var reductionOps = map[string]string{"SUM": "ReduceSum", "ASUM": "ReduceL1", "SUMSQ": "ReduceSumSquare", "MEAN": "ReduceMean"}
 
 func reduction(l *layer) {
+	l.refuseInPlace()
 	x, shape := l.first()
 	p := l.Block("reduction_param")
 	op, axis := reductionOps[p.Text("operation")], l.axis(p, "axis")
@@ -98,6 +99,7 @@ func reduction(l *layer) {
 }
 
 func argMax(l *layer) {
+	l.refuseInPlace()
 	x, shape := l.first()
 	p := l.Block("argmax_param")
 	k, withValues := emit.Fixed(l.positive(p, "top_k")), p.Bool("out_max_val")

@@ -24,9 +24,18 @@ func (l *layer) sliding() sliding {
 		shape = l.same(shape, l.Shape(x), "the bottoms differ in shape")
 	}
 	axis := l.axis(p, "axis")
-	l.fit(axis < len(shape)-1, "%s needs an axis after the channels", l.Type)
-	return sliding{l.window(p, len(shape)-axis-1), p, shape[:axis], shape[axis+1:], shape[axis]}
+	s := sliding{Params: p, batch: shape[:axis], spatial: shape[axis+1:], channels: shape[axis]}
+	if len(s.spatial) > 0 {
+		s.window = l.window(p, len(s.spatial))
+	} else {
+		l.window(p, 1) // Caffe reads the fields, and has no axis to use them on
+	}
+	return s
 }
+
+// flat reports whether nothing follows the channels, as after an InnerProduct. Caffe then only mixes the
+// channels. ONNX needs a spatial axis, so one of size 1 is added for it.
+func (s sliding) flat() bool { return len(s.spatial) == 0 }
 
 // groups returns the number of output channels and of groups.
 func (l *layer) groups(s sliding) (outputs, groups int64) {
@@ -88,6 +97,7 @@ func deconvolution(l *layer) {
 func im2col(l *layer) {
 	const limit = 1 << 24
 	s := l.sliding()
+	l.fit(!s.flat(), "Im2col needs an axis after the channels")
 	places := emit.Product(emit.Sizes(s.kernel...))
 	l.needFixed(s.channels, "the number of channels")
 	if !s.channels.Mul(places).Mul(places).Below(limit) {
@@ -105,10 +115,14 @@ func im2col(l *layer) {
 
 // filters returns the kernels and, if the layer has one, the bias.
 func (l *layer) filters(s sliding, kernels blob, outputs int64) []*ir.Value {
-	if slices.Max(s.kernel) == 1 {
+	if s.flat() || slices.Max(s.kernel) == 1 {
 		l.refuseInPlace() // with any other kernel Caffe works from a copy
 	}
-	filters := []*ir.Value{l.hold(kernels, 0)}
+	addedAxes := 0
+	if s.flat() {
+		addedAxes = 1
+	}
+	filters := []*ir.Value{l.hold(kernels, addedAxes)}
 	if s.Bool("bias_term") {
 		filters = append(filters, l.weight(emit.Fixed(outputs)))
 	}
@@ -120,13 +134,17 @@ func groupAttr(groups int64) *ir.Attribute { return ir.IntAttr("group", groups) 
 // slide applies an operator to each bottom. ONNX has one axis of batch, and Caffe any number.
 func (l *layer) slide(op string, s sliding, outputs int64, sizes []emit.Size, arguments []any) {
 	each := append([]emit.Size{emit.Fixed(outputs)}, sizes...)
+	spatial, reshaped := s.spatial, len(s.batch) != 1
+	if s.flat() {
+		spatial, reshaped = emit.Sizes(1), true
+	}
 	for _, x := range l.in {
 		folded := x
-		if len(s.batch) != 1 {
-			folded = l.Reshape(x, append([]emit.Size{emit.Rest, s.channels}, s.spatial...)...)
+		if reshaped {
+			folded = l.Reshape(x, append([]emit.Size{emit.Rest, s.channels}, spatial...)...)
 		}
 		y := l.Op(op, append([]any{folded}, arguments...)...)
-		if len(s.batch) != 1 {
+		if reshaped {
 			y = l.unfold(y, x, len(s.batch), each...)
 		}
 		l.top(y, slices.Concat(s.batch, each)...)

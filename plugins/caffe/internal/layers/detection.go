@@ -16,13 +16,13 @@ const lowest = -math.MaxFloat32
 // The bottoms are offsets, scores and priors, and for RefineDet its first stage's scores and offsets.
 func detectionOutput(l *layer) {
 	p := l.Block("detection_output_param")
-	nms := p.Block("nms_param")
+	nms := l.suppression(p)
 	l.check(nms.Float("nms_threshold") >= 0, nms, "nms_threshold", "nms_threshold must not be negative")
-	if nms.Float("eta") != 1 && nms.Float("nms_threshold") > 0.5 {
+	if nms.Has("eta") && nms.Float("eta") != 1 && nms.Float("nms_threshold") > 0.5 {
 		l.unsupported("", "ONNX has no adaptive suppression, which an eta below 1 asks for")
 	}
-	if !p.Bool("normalized_bbox") {
-		l.unsupported("", "OpenCV's boxes in pixels, normalized_bbox: false, cannot be translated")
+	if inPixels(p) && (p.Text("code_type") != "CENTER_SIZE" || p.Bool("clip") || len(l.in) > 3) {
+		l.abandon("boxes in pixels, normalized_bbox: false, need code_type: CENTER_SIZE, three bottoms and no clip")
 	}
 	classes := l.positive(p, "num_classes")
 	priors := l.countPriors(p, classes)
@@ -50,13 +50,34 @@ func detectionOutput(l *layer) {
 	l.top(l.Unsqueeze(rows, 0, 1), emit.Fixed(1), emit.Fixed(1), emit.Unknown(l.Scope+"_detections"), emit.Fixed(7))
 }
 
+// suppression returns the block that holds nms_threshold and top_k. The first SSD had no nms_param.
+func (l *layer) suppression(p net.Params) net.Params {
+	if !p.Has("nms_threshold") && !p.Has("top_k") {
+		return p.Block("nms_param")
+	}
+	l.check(!p.Has("nms_param"), p, "nms_param", "give nms_threshold and top_k in nms_param or beside it, but not both")
+	return p
+}
+
+// inPixels reports whether a detection_output_param is of OpenCV's kind, which ends a Faster R-CNN.
+func inPixels(p net.Params) bool { return !p.Bool("normalized_bbox") }
+
+// OnlyOpenCVRuns reports whether a layer shows that its net was written for OpenCV.
+func OnlyOpenCVRuns(l *net.Layer) bool {
+	return l.Type == "DetectionOutput" && inPixels(l.Block("detection_output_param"))
+}
+
+// outlines returns the edges around boxes in pixels, which include their last row and column.
+func (l *layer) outlines(boxes *ir.Value) *ir.Value { return l.Op("Add", boxes, []float32{0, 0, 1, 1}) }
+
 // countPriors returns the number of priors, having checked that every bottom has as many.
 func (l *layer) countPriors(p net.Params, classes int64) emit.Size {
 	const maxClasses = 1 << 20
 	l.check(classes <= maxClasses, p, "num_classes", "num_classes must be at most %d", maxClasses)
 	shape := l.Shape(l.in[2])
-	l.fit(len(shape) >= 3 && !shape[1].Differs(emit.Fixed(2)) && shape[2].Divides(4),
-		"the third bottom must be priors, [1, 2, 4 * boxes]")
+	const fault = "the third bottom must be priors, [1, 2, 4 * boxes]"
+	l.fit(len(shape) >= 3 && shape[2].Divides(4), fault)
+	l.fit(!shape[1].Differs(emit.Fixed(2)) || shape[1].Is(1) && p.Bool("variance_encoded_in_target"), fault)
 	priors, offsets := shape[2].Over(4), 4*boxesPerPrior(p, classes)
 	for i, perPrior := range []int64{offsets, classes, 0, 2, offsets}[:len(l.in)] {
 		if perPrior == 0 {
@@ -92,9 +113,14 @@ func (l *layer) classScores(p net.Params, classes int64) *ir.Value {
 // candidateBoxes decodes the boxes and picks those at places, to give [images, labels, k, 4].
 func (l *layer) candidateBoxes(p net.Params, classes int64, labels []int64, places *ir.Value) *ir.Value {
 	sets := boxesPerPrior(p, classes)
-	priors := l.Reshape(l.Slice(l.in[2], 0, 0, 1), emit.Fixed(2), emit.Rest, emit.Fixed(1), emit.Fixed(4))
-	both := l.Ops("Split", 2, priors, emit.Axis(0))
-	boxes, variances := both[0], both[1]
+	priors := l.Slice(l.in[2], 0, 0, 1)
+	row := func(i int64) *ir.Value { // the boxes, then their variances
+		return l.Reshape(l.Slice(priors, 1, i, i+1), emit.Fixed(1), emit.Rest, emit.Fixed(1), emit.Fixed(4))
+	}
+	boxes := row(0)
+	if inPixels(p) {
+		boxes = l.outlines(boxes)
+	}
 	stages := []*ir.Value{l.in[0]}
 	if len(l.in) == 5 {
 		if sets > 1 {
@@ -105,7 +131,7 @@ func (l *layer) candidateBoxes(p net.Params, classes int64, labels []int64, plac
 	for _, offsets := range stages {
 		offsets = l.Reshape(offsets, emit.Keep, emit.Rest, emit.Fixed(sets), emit.Fixed(4))
 		if !p.Bool("variance_encoded_in_target") {
-			offsets = l.Op("Mul", offsets, variances)
+			offsets = l.Op("Mul", offsets, row(1))
 		}
 		boxes = l.decoded(p.Text("code_type"), boxes, offsets)
 	}
@@ -147,6 +173,9 @@ func (l *layer) survivors(p net.Params, boxes, scores *ir.Value, k emit.Size) *i
 		low, high := l.halves(boxes)
 		boxes = l.Concat(-1, low, l.Op("Max", low, high))
 	}
+	if inPixels(p) {
+		boxes = l.outlines(boxes)
+	}
 	threshold := float32(lowest)
 	if p.Has("confidence_threshold") {
 		threshold = p.Float("confidence_threshold")
@@ -154,7 +183,7 @@ func (l *layer) survivors(p net.Params, boxes, scores *ir.Value, k emit.Size) *i
 	// Each class of each image is an item of its own, since each has its own boxes.
 	selected := l.Op("NonMaxSuppression", l.Reshape(boxes, emit.Rest, k, emit.Fixed(4)),
 		l.Reshape(scores, emit.Rest, emit.Fixed(1), k),
-		k, []float32{min(p.Block("nms_param").Float("nms_threshold"), 1)}, []float32{threshold})
+		k, []float32{min(l.suppression(p).Float("nms_threshold"), 1)}, []float32{threshold})
 	item, place := l.Op("Gather", selected, int64(0), emit.Axis(1)), l.Op("Gather", selected, int64(2), emit.Axis(1))
 	return l.ReshapeLike(l.marked(l.Reshape(scores, emit.Rest), l.Op("Add", l.Op("Mul", item, k), place)), scores)
 }

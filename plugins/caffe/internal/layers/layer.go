@@ -54,8 +54,11 @@ type Net struct {
 	Store *ir.Store
 	// TruncatePriors drops the fractions of PriorBox's sizes.
 	TruncatePriors bool
+	// ForOpenCV follows OpenCV where it differs from the forks. See [OnlyOpenCVRuns].
+	ForOpenCV bool
 
 	warnedOfFractions bool
+	warnedOfClip      bool
 	held              map[heldWeight]*ir.Value
 }
 

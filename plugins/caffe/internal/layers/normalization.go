@@ -166,10 +166,11 @@ func mvn(l *layer) {
 	if p.Bool("normalize_variance") {
 		y = l.Op("Div", y, l.Op("Add", l.Op("Sqrt", variance), p.Float("eps")))
 	}
-	l.topLikeBottom(y)
+	// Caffe gives the top four axes, whatever the bottom has.
+	l.top(l.Unsqueeze(y, emit.Span(rank, 4)...), append(l.Shape(l.in[0]), repeated(emit.Fixed(1), 4-rank)...)...)
 }
 
-// normalize returns the function of SSD's layer, which MyCaffe reads from another block.
+// normalize returns the function of SSD's layer, which MyCaffe and early OpenCV read from other blocks.
 func normalize(block string) func(*layer) {
 	return func(l *layer) {
 		x, shape := l.first()

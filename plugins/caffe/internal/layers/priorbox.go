@@ -34,6 +34,10 @@ func priorBox(l *layer) {
 	boxes := l.Op("Div", l.Op("Add", centres, boxList(corners)), image)
 	if p.Bool("clip") {
 		boxes = l.Op("Clip", boxes, 0.0, 1.0)
+	} else if !p.Has("clip") && !l.net.warnedOfClip && l.Flavour() != net.MyCaffe {
+		l.net.warnedOfClip = true
+		l.caveat("write clip: true or clip: false",
+			"priors without clip may reach outside the image, as in the SSD fork, whereas OpenCV clips them")
 	}
 	variances := l.Op("Expand", l.variances(p), l.Op("Shape", boxes))
 	y := l.Reshape(l.Concat(0, boxes, variances), emit.Fixed(1), emit.Fixed(2), emit.Rest)

@@ -99,7 +99,7 @@ func TestEveryLayerHasARecording(t *testing.T) {
 		all += string(must(os.ReadFile(path))(t))
 	}
 	for _, kind := range layers.Table() {
-		if !strings.Contains(all, fmt.Sprintf("type: %q", kind.Type)) && kind.From != "MyCaffe" {
+		if !strings.Contains(all, fmt.Sprintf("type: %q", kind.Type)) && !strings.HasPrefix(kind.Note, "As Normalize") {
 			t.Errorf("no net under testdata has a %s layer", kind.Type)
 		}
 	}

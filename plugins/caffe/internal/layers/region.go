@@ -79,15 +79,15 @@ func proposal(l *layer) {
 	byCell := func(x *ir.Value, shape ...emit.Size) *ir.Value {
 		return l.Reshape(l.Transpose(x, 0, 2, 3, 1), shape...)
 	}
-	info, inclusive := l.Reshape(l.in[2], emit.Rest), []float32{0, 0, 1, 1}
+	info := l.Reshape(l.in[2], emit.Rest)
 
 	boxes := l.Op("Add", l.Op("Mul", l.cells(h, w), float32(l.positive(p, "feat_stride"))), boxList(anchors))
 	boxes = l.decoded("CENTER_SIZE", l.Reshape(boxes, emit.Rest, emit.Fixed(4)), byCell(l.in[1], emit.Rest, emit.Fixed(4)))
 	boxes = l.Op("Relu", l.Op("Min", boxes, l.Op("Sub", l.Op("Gather", info, []int64{1, 0, 1, 0}), 1.0)))
-	outlines := l.Op("Add", boxes, inclusive)
+	outlines := l.outlines(boxes)
 	low, high := l.halves(outlines)
 	side := l.Op("ReduceMin", l.Op("Sub", high, low), ir.IntsAttr("axes", 1), ir.IntAttr("keepdims", 0))
-	large := l.Op("GreaterOrEqual", side, l.Op("Mul", l.Op("Gather", info, int64(2)), float32(p.Int("min_size"))))
+	large := l.Op("GreaterOrEqual", side, l.Op("Mul", l.Op("Gather", info, int64(2)), l.leastRegion(p)))
 	scores := l.Op("Where", large, byCell(l.Slice(l.in[0], 1, perCell, emit.Huge), emit.Rest), lowest)
 
 	best := l.Ops("TopK", 2, scores, h.Mul(w).Times(perCell).Min(emit.Fixed(l.positive(p, "pre_nms_topn"))))
@@ -99,6 +99,14 @@ func proposal(l *layer) {
 	if len(l.Tops) == 2 {
 		l.top(l.Unsqueeze(l.Op("Gather", scores, places), 1), count, emit.Fixed(1))
 	}
+}
+
+// leastRegion returns the least side of a region. OpenCV ignores min_size.
+func (l *layer) leastRegion(p net.Params) float32 {
+	if l.net.ForOpenCV {
+		return 0
+	}
+	return float32(p.Int("min_size"))
 }
 
 // anchors returns the edges of the first cell's boxes, each of whose sides is a whole number of

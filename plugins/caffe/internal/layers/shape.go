@@ -175,7 +175,10 @@ func (l *layer) permuted(p net.Params, field string) {
 	l.top(x, result...)
 }
 
-func reverse(l *layer) { l.topLikeBottom(l.Reverse(l.in[0], l.axis(l.Block("reverse_param"), "axis"))) }
+func reverse(l *layer) {
+	l.refuse(l.Params, "reshape_param") // one fork takes the length of the sequence from it
+	l.topLikeBottom(l.Reverse(l.in[0], l.axis(l.Block("reverse_param"), "axis")))
+}
 
 func tile(l *layer) {
 	x, shape := l.first()

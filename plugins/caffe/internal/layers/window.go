@@ -53,6 +53,9 @@ func (w window) extent(axis int) int64 { return w.dilation[axis]*(w.kernel[axis]
 
 // attributes describes the window, with padding of its own after each axis.
 func (w window) attributes(endPad []int64) []any {
+	if len(w.kernel) == 0 {
+		return nil
+	}
 	attributes := []any{
 		ir.IntsAttr("kernel_shape", w.kernel...), ir.IntsAttr("strides", w.stride...),
 		ir.IntsAttr("pads", slices.Concat(w.pad, endPad)...),

@@ -83,6 +83,11 @@ func TestFaults(t *testing.T) {
 			source:   source{text: x + layer("Eltwise", "x -> y")},
 			validate: []string{"2 error parameter 2 or more bottoms, not 1"},
 		},
+		"a reduction in place, which Caffe reshapes first": {
+			source:   source{text: input("x", 2, 3) + times("x -> y", 2) + layer("Reduction", "y -> y") + layer("ArgMax", "x -> x")},
+			validate: []string{"3 warning unsupported in place", "4 warning unsupported in place"},
+			lower:    []string{"3 error unsupported in place", "4 error unsupported in place"},
+		},
 		"a sum in place, which Caffe zeroes first": {
 			source:   source{text: x + times("x -> a", 2) + layer("Eltwise", "a x -> a")},
 			validate: []string{"3 warning unsupported in place"},

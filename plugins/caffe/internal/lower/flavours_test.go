@@ -56,7 +56,7 @@ func TestMyCaffesArithmetic(t *testing.T) {
 }
 
 func TestFractionsOfPriorSizes(t *testing.T) {
-	s := source{text: input("x", 1, 1, 1, 1) + layer("PriorBox", "x x -> y", "prior_box_param { min_size: 4.8 img_size: 10 }")}
+	s := source{text: input("x", 1, 1, 1, 1) + layer("PriorBox", "x x -> y", "prior_box_param { min_size: 4.8 img_size: 10 clip: false }")}
 	kept := s.lower(t, nil)
 	kept.gives(nil, values{"y": {0.26, 0.26, 0.74, 0.74, 0.1, 0.1, 0.1, 0.1}})
 	says(t, kept.remarks, "2 warning caveat truncate_priors")
@@ -69,4 +69,43 @@ func TestOpenCVsPriorsAndClipping(t *testing.T) {
 		layer("DetectionOutput", "offsets scores priors -> y", "detection_output_param { num_classes: 2 clip: true }")
 	source{text: text}.lower(t, nil).gives(values{"scores": {0, 0.8, 0, 0.9}},
 		values{"y": {0, 1, 0.9, 0.3, 0.9, 0.7, 1, 0, 1, 0.8, 0.3, 0.4, 0.7, 0.6}})
+}
+
+func TestPriorsWithoutClipAreNotClipped(t *testing.T) {
+	text := input("x", 1, 1, 1, 1) + layer("PriorBox", "x x -> y", "prior_box_param { min_size: 20 img_size: 10 }")
+	m := source{text: text}.lower(t, nil)
+	m.gives(nil, values{"y": {-0.5, -0.5, 1.5, 1.5, 0.1, 0.1, 0.1, 0.1}})
+	says(t, m.remarks, "2 warning caveat OpenCV clips them")
+}
+
+func TestEarlySpellingsOfSSD(t *testing.T) {
+	text := input("offsets", 1, 12) + input("scores", 1, 6) + input("priors", 1, 2, 12) + input("x", 1, 2) +
+		layer("NormalizeBBox", "x -> unit", "normalize_bbox_param { channel_shared: false }") +
+		layer("DetectionOutput", "offsets scores priors -> y", "detection_output_param { num_classes: 2 nms_threshold: 0.6 top_k: 2 }")
+	// The first two boxes overlap by 0.5, and the third is not among the best two.
+	source{text: text, weights: weights{"unit": {vector(10, 20)}}}.lower(t, nil).gives(
+		values{"x": {3, 4}, "scores": {0, 0.9, 0, 0.8, 0, 0.7}, "priors": {0, 0, 1, 1, 0, 0, 1, 0.5, 2, 2, 3, 3}},
+		values{"unit": {6, 16}, "y": {0, 1, 0.9, 0, 0, 1, 1, 0, 1, 0.8, 0, 0, 1, 0.5}})
+}
+
+// inPixels is the end of OpenCV's Faster R-CNN: the priors are regions, and have no variances.
+var inPixels = input("offsets", 1, 8) + input("scores", 1, 4) + input("regions", 1, 1, 8, 1) +
+	layer("DetectionOutput", "offsets scores regions -> y",
+		"detection_output_param { num_classes: 2 code_type: CENTER_SIZE variance_encoded_in_target: true normalized_bbox: false }")
+
+func TestOpenCVsBoxesInPixels(t *testing.T) {
+	m := source{text: inPixels}.lower(t, nil)
+	// A region from 0 to 9 is 10 wide, so half a width moves it by 5.
+	m.gives(values{"offsets": {0.5}, "scores": {0, 0.9, 0, 0.8}, "regions": {0, 0, 9, 3, 20, 20, 21, 21}},
+		values{"y": {0, 1, 0.9, 5, 0, 15, 4, 0, 1, 0.8, 20, 20, 22, 22}})
+	// With their last column these overlap by 2/6, which is above the threshold, and without it by 1/5.
+	m.gives(values{"scores": {0, 0.9, 0, 0.8}, "regions": {0, 0, 2, 9, 2, 0, 4, 9}}, values{"y": {0, 1, 0.9, 0, 0, 3, 10}})
+}
+
+func TestOpenCVKeepsSmallProposals(t *testing.T) {
+	text := input("objectness", 1, 2, 1, 1) + input("shifts", 1, 4, 1, 1) + input("info", 1, 3) +
+		layer("Proposal", "objectness shifts info -> rois", "proposal_param { ratio: 1 scale: 0.5 }")
+	fed := values{"objectness": {0, 1}, "info": {100, 100, 1}}
+	source{text: text}.lower(t, nil).gives(fed, values{"rois": nil})
+	source{text: text + inPixels}.lower(t, nil).gives(fed, values{"rois": {0, 4, 4, 12, 12}})
 }

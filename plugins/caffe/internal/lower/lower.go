@@ -130,9 +130,9 @@ func (w *walk) finish(outputs []*blob) *ir.Model {
 	g := w.Graph
 	w.name(outputs)
 	emit.Sweep(g)
-	needed := map[*ir.Value]bool{} // some only for their shape
+	needed := map[*ir.Value]bool{} // a declared one stays even if only its shape is needed
 	for _, b := range w.inputs {
-		needed[b.input] = b.step.needed
+		needed[b.input] = b.step.needed && !b.step.fed
 	}
 	g.SetInputs(slices.DeleteFunc(slices.Clone(g.Inputs()), func(v *ir.Value) bool { return !v.IsUsed() && !needed[v] })...)
 	for n := range g.Nodes() {

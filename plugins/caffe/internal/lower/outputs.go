@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
@@ -16,8 +17,9 @@ func (w *walk) outputs() []*blob {
 	}
 	var results, silenced, others []*blob
 	given := map[*ir.Value]bool{}
+	labelled := slices.ContainsFunc(w.net.Layers, func(l *net.Layer) bool { return roleOf(l) == scores || roleOf(l) == predicts })
 	for _, b := range w.written {
-		ofLabels := b.step.fed && !b.step.learned && !b.step.broken
+		ofLabels := labelled && b.step.fed && !b.step.learned && !b.step.broken
 		switch {
 		case w.blobs[b.name] != b || b.read || b.loss && !b.predicted: // it is not an end of the net
 		case b.input != nil && (b.step.fed || b.silenced || b.scored > 0): // a label

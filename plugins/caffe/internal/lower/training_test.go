@@ -49,6 +49,13 @@ func TestInputsAndOutputsOfTrainingNets(t *testing.T) {
 			layer("ImageData", "-> x label", "include { phase: TRAIN } image_data_param { new_height: 1 new_width: 3 is_color: false }") + dense("x -> y", 4),
 			"x[N 1 1 3] -> y[N 4]",
 		},
+		"with no loss, nothing is a label": {memory + dense("x -> y", 4) + layer("Flatten", "x -> flat"),
+			"x[2 1 1 3] -> y[2 4] flat[2 3]"},
+		"noise that only gives a size is not fed": {
+			x + layer("DummyData", "-> like", `dummy_data_param { shape { dim: [2, 2] } data_filler { type: "gaussian" } }`) +
+				dense("x -> y", 4) + layer("Crop", "y like -> z", "crop_param { axis: 1 }"),
+			"x[2 3] -> z[2 2]",
+		},
 		"DummyData alone is an input": {layer("DummyData", "-> x", "dummy_data_param { shape { dim: [2, 3] } }") +
 			dense("x -> y", 4), "x[2 3] -> y[2 4]"},
 	} {

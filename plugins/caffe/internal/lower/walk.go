@@ -55,6 +55,7 @@ func newWalk(c *sdk.Call, n *net.Net, options Options, store *ir.Store) *walk {
 	m.Opsets.Set("", emit.Opset)
 	w := &walk{Builder: emit.New(m.Graph), call: c, options: options, model: m}
 	w.net = &layers.Net{Net: n, Builder: w.Builder, Store: store, TruncatePriors: options.TruncatePriors}
+	w.net.ForOpenCV = slices.ContainsFunc(n.Layers, layers.OnlyOpenCVRuns)
 	w.blobs, w.elsewhere, w.shaped = map[string]*blob{}, map[string]*net.Layer{}, map[string]bool{}
 	w.included, w.excluded = pick(n, options)
 	shareWeights(w.included)
