@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from onnx_reference import mismatch
+from onnx_reference import load, mismatch
 
 
 def check(got: Path, want: Path, tolerance: float) -> str | None:
     """Say how the arrays that numpy reads from one file differ from those in another."""
-    ours, theirs = dict(np.load(got)), dict(np.load(want))
+    ours, theirs = load(got), load(want)
     for name in ours.keys() & theirs.keys():
         if ours[name].dtype != theirs[name].dtype:
             return f"{name!r} is {ours[name].dtype}, not {theirs[name].dtype}"

@@ -6,16 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx_reference import Arrays, run, session
+from onnx_reference import Arrays, load, run, session
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
-
-
-def load(path: Path) -> Arrays:
-    return dict(np.load(path))
 
 
 def float16_error(model: Path, reference: Path) -> float:
