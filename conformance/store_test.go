@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,7 +40,7 @@ func newModelStore(t *testing.T, pipeline string) *modelStore {
 	s := &modelStore{t: t, dir: t.TempDir()}
 	s.prototxt = must(os.ReadFile("../examples/models/tinynet.prototxt"))(t)
 	s.weights = must(os.ReadFile("../examples/models/tinynet.caffemodel"))(t)
-	temp := must(os.MkdirTemp("", "t"))(t) // short, for sockets
+	temp := must(os.MkdirTemp("", "t"))(t) //nolint:usetesting // t.TempDir is too long for a socket's path
 	t.Cleanup(func() { noError(t, os.RemoveAll(temp)) })
 	s.env = []string{"HOME=" + s.path("home"), "TMPDIR=" + temp}
 	s.write("pipeline.yaml", []byte(pipeline))
@@ -148,7 +149,7 @@ func serve(t *testing.T, name string, arguments func(port string) []string, env 
 	noError(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
 	cmd := exec.Command(filepath.Join(os.Getenv("PIPELINE_ORACLES"), "servers", "bin", name), arguments(port)...)
-	cmd.Env = append(env, "HOME="+t.TempDir())
+	cmd.Env = slices.Concat(env, []string{"HOME=" + t.TempDir()})
 	background(t, cmd)
 	eventually(t, name+" listens", func() bool {
 		conn, err := net.Dial("tcp", address)

@@ -23,9 +23,15 @@ from onnx import helper, numpy_helper
 Array: TypeAlias = np.ndarray
 T = TypeVar("T")
 
-TOTAL = "Abs Ceil Floor Round Exp Log Sqrt Reciprocal Neg IsNaN IsInf Tanh Sigmoid Acos Acosh Asin Asinh Atan Atanh Cosh Sinh"
+TOTAL = (
+    "Abs Ceil Floor Round Exp Log Sqrt Reciprocal Neg IsNaN IsInf Tanh Sigmoid Acos Acosh Asin Asinh Atan "
+    "Atanh Cosh Sinh"
+)
 # Runtimes differ on what these give for NaN and infinity.
-FINITE = "Relu LeakyRelu Elu Selu Celu Softplus Softsign HardSigmoid HardSwish Mish Gelu Erf Sign Cos Sin Tan Shrink ThresholdedRelu"
+FINITE = (
+    "Relu LeakyRelu Elu Selu Celu Softplus Softsign HardSigmoid HardSwish Mish Gelu Erf Sign Cos Sin Tan "
+    "Shrink ThresholdedRelu"
+)
 
 
 @dataclass

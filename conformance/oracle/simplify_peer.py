@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_reference
 import onnxslim  # type: ignore[import-untyped]
 from onnx import numpy_helper
-
-import onnx_reference
 
 
 def count(graph: onnx.GraphProto) -> int:
