@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/emit"
@@ -146,6 +147,10 @@ func lrn(l *layer) {
 	size, alpha, beta := p.Int("local_size"), p.Float("alpha"), p.Float("beta")
 	l.check(size%2 == 1, p, "local_size", "local_size must be odd")
 	if p.Text("norm_region") == "ACROSS_CHANNELS" {
+		if alpha == 0 || beta == 0 { // the neighbours do not count, and ONNX Runtime refuses such an LRN
+			l.topLikeBottom(l.Affine(x, float32(math.Pow(float64(p.Float("k")), float64(-beta))), 0))
+			return
+		}
 		l.topLikeBottom(l.Op("LRN", x, ir.IntAttr("size", size), ir.FloatAttr("alpha", alpha), ir.FloatAttr("beta", beta),
 			ir.FloatAttr("bias", p.Float("k"))))
 		return

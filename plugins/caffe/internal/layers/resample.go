@@ -47,7 +47,7 @@ func upsample(l *layer) {
 		l.unpool(p)
 		return
 	}
-	l.refuse(p, "scale_h", "scale_w", "upsample_h", "upsample_w", "pad_out_h", "pad_out_w")
+	l.refuse(p, "scale_h", "scale_w", "pad_out_h", "pad_out_w")
 	factor, gain := p.Float("scale"), float32(1)
 	if p.Has("stride") { // Darknet's words, in which scale multiplies the values
 		if factor = float32(p.Int("stride")); p.Has("scale") {
@@ -58,9 +58,14 @@ func upsample(l *layer) {
 	}
 	times := int64(factor)
 	l.check(times > 0 && float32(times) == factor, p, "scale", "the factor must be a whole number above 0")
+	h, w = h.Times(times), w.Times(times)
+	// Converters from PyTorch add the size. Where it agrees with the factor, it does not matter which a fork reads.
+	if !h.Is(p.Int("upsample_h")) || !w.Is(p.Int("upsample_w")) {
+		l.refuse(p, "upsample_h", "upsample_w")
+	}
 	y := l.Op("Resize", l.in[0], nil, []float32{1, 1, factor, factor}, ir.StringAttr("mode", "nearest"),
 		ir.StringAttr("coordinate_transformation_mode", "asymmetric"), ir.StringAttr("nearest_mode", "floor"))
-	l.top(l.Affine(y, gain, 0), n, c, h.Times(times), w.Times(times))
+	l.top(l.Affine(y, gain, 0), n, c, h, w)
 }
 
 // unpool puts each value back at the place in its plane that the mask gives, among zeros.

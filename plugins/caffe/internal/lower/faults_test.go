@@ -88,6 +88,12 @@ func TestFaults(t *testing.T) {
 			validate: []string{"3 warning unsupported in place", "4 warning unsupported in place"},
 			lower:    []string{"3 error unsupported in place", "4 error unsupported in place"},
 		},
+		"fields that forks read in different ways": {
+			source: source{text: input("x", 1, 1, 1, 2) + layer("Upsample", "x -> y", "upsample_param { scale: 2 upsample_h: 1 }") +
+				layer("Reverse", "x -> z", "reshape_param { shape { dim: 2 } }")},
+			validate: []string{"2 warning unsupported upsample_h", "3 warning unsupported reshape_param"},
+			lower:    []string{"2 error unsupported upsample_h", "3 error unsupported reshape_param"},
+		},
 		"a sum in place, which Caffe zeroes first": {
 			source:   source{text: x + times("x -> a", 2) + layer("Eltwise", "a x -> a")},
 			validate: []string{"3 warning unsupported in place"},

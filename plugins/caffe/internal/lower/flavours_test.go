@@ -109,3 +109,16 @@ func TestOpenCVKeepsSmallProposals(t *testing.T) {
 	source{text: text}.lower(t, nil).gives(fed, values{"rois": nil})
 	source{text: text + inPixels}.lower(t, nil).gives(fed, values{"rois": {0, 4, 4, 12, 12}})
 }
+
+func TestUpsampleWhoseSizeAgreesWithItsFactor(t *testing.T) {
+	text := input("x", 1, 1, 1, 2) + layer("Upsample", "x -> y", "upsample_param { scale: 2 upsample_h: 2 upsample_w: 4 }")
+	source{text: text}.lower(t, nil).gives(values{"x": {1, 2}}, values{"y": {1, 1, 2, 2, 1, 1, 2, 2}})
+}
+
+func TestLRNThatIsSwitchedOffOnlyScales(t *testing.T) {
+	m := source{text: input("x", 1, 2, 1, 1) + layer("LRN", "x -> y", "lrn_param { alpha: 0 beta: 0.5 k: 4 }")}.lower(t, nil)
+	m.gives(values{"x": {2, 6}}, values{"y": {1, 3}})
+	if !m.Graph.Outputs()[0].Producer().Is("Mul") {
+		t.Error("it is not a Mul")
+	}
+}

@@ -118,7 +118,7 @@ var learningBlocks = []string{"convolution_param", "inner_product_param", "embed
 // Learns reports whether the layer is known to need weights.
 func (l *Layer) Learns() bool {
 	switch l.Type {
-	case "BatchNorm", "BN", "PReLU", "Normalize", "Normalization2":
+	case "BatchNorm", "BN", "PReLU", "Normalize", "NormalizeBBox", "Normalization2":
 		return true
 	case "Scale", "Bias":
 		return len(l.Bottoms) == 1 || l.Block("scale_param").Bool("bias_term")
