@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pipeline/pipeline/core/interp"
 	"github.com/pipeline/pipeline/core/transform"
@@ -152,7 +153,7 @@ func (s *seeder) recipes(shapes map[string][]int64, spread spread) map[string]re
 			r.bounds = bounds
 		} else if r.elem.IsFloat() {
 			r.bounds = spread.floats
-		} else if r.elem == ir.Bool {
+		} else if r.elem == ir.Bool || isMask(name) {
 			r.bounds = [2]float64{0, 1}
 		} else if key, found := s.switchValue(name); found && spread == spreads[0] {
 			r.bounds = [2]float64{key, key}
@@ -161,6 +162,10 @@ func (s *seeder) recipes(shapes map[string][]int64, spread spread) map[string]re
 	}
 	return recipes
 }
+
+// isMask goes by an input's name. Transformers multiply 1 - mask by a huge number, so other integers
+// than 0 and 1 drown the attention scores in rounding.
+func isMask(name string) bool { return strings.Contains(strings.ToLower(name), "mask") }
 
 // switchValue returns the constant that the model tests a scalar input against, such as a sample
 // rate. Seeded values would miss the branch that it selects.

@@ -67,6 +67,18 @@ func TestAClassifierIsJudgedByItsScores(t *testing.T) {
 	run(t, pair(classifier(1), classifier(2)), Options{}).fails(codeMismatch, `"scores"`)
 }
 
+func TestASeededMaskIsZeroOrOne(t *testing.T) {
+	// A mask equals its square, and no other integers do.
+	masked := func(op string, operands ...any) func(net) {
+		return func(n net) {
+			n.input("attention_mask", ir.Int64, 1, 32)
+			n.node("y", op, operands...)
+			n.output("y")
+		}
+	}
+	run(t, pair(masked("Abs", "attention_mask"), masked("Mul", "attention_mask", "attention_mask")), Options{}).passes()
+}
+
 func TestPlainDifferences(t *testing.T) {
 	whole := func(offset int64) func(net) {
 		return func(n net) {
