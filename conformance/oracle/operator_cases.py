@@ -562,6 +562,32 @@ def fused(d: Draw) -> Iterator[Case]:
         yield Case("FusedConv", inputs, attributes, 1, domain="com.microsoft")
 
 
+def qlinear(d: Draw) -> Iterator[Case]:
+    def grid() -> list[Array]:
+        return [d.uniform(0.02, 0.05), d.integers(100, 150, dtype=np.uint8)]
+
+    def operand(*shape: int) -> list[Array]:
+        return [d.integers(0, 255, *shape, dtype=np.uint8), *grid()]
+
+    def case(op: str, inputs: Sequence[Array], **attributes: object) -> Case:
+        return Case(op, inputs, attributes, 1, domain="com.microsoft")
+
+    x = operand(1, 2, 3, 3)
+    for op in "QLinearAdd", "QLinearMul":
+        yield case(op, x + operand(2, 1, 1) + grid())
+    yield case("QLinearSigmoid", x + grid())
+    yield case("QLinearLeakyRelu", x + grid(), alpha=0.2)
+    yield case(
+        "QLinearSoftmax", [*x, np.array(1 / 256, np.float32), np.array(0, np.uint8)], axis=1, opset=d.one(11, 13)
+    )
+    yield case("QLinearGlobalAveragePool", x + grid(), channels_last=0)
+    yield case("QLinearAveragePool", x + grid(), kernel_shape=[2, 2])
+    yield case("QLinearConcat", grid() + x + operand(1, 1, 3, 3), axis=1)
+    weights = [d.integers(-60, 60, 3, 3, dtype=np.int8), d.uniform(0.001, 0.01, 3), np.zeros(3, np.int8)]
+    inputs = [*operand(2, 3), *weights, d.integers(-999, 999, 3, dtype=np.int32), *d.one(grid(), [])]
+    yield case("QGemm", inputs, transB=d.number(0, 1), alpha=d.one(1.0, 0.5))
+
+
 # A round has six draws from each family that gives one case, and one from each that gives several.
 SINGLE: list[Callable[[Draw], Case]] = [
     convolution,
@@ -576,7 +602,7 @@ SINGLE: list[Callable[[Draw], Case]] = [
 ]
 SEVERAL: list[Callable[[Draw], Iterator[Case]]] = [
     unary, along_axis, by_channel, movement, indexing, detection, quantized, transformer, signal, others,
-    classical, fused,
+    classical, fused, qlinear,
 ]  # fmt: skip
 
 

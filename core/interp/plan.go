@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -118,7 +119,7 @@ func (p *planner) step(n *ir.Node, in scope) *step {
 		return s
 	}
 	in.depth++
-	if f != nil {
+	if f = cmp.Or(f, qlinearFunction(s.node)); f != nil {
 		s.body = p.graph(f.Body, f.Body.Outputs(), scope{f.Opsets, slices.Concat(s.node.Attributes, f.Defaults), in.depth})
 		return s
 	}
