@@ -9,7 +9,6 @@ import (
 	"github.com/pipeline/pipeline/core/job"
 	"github.com/pipeline/pipeline/internal/modeltext"
 	"github.com/pipeline/pipeline/plugins/onnx"
-	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/formattest"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/proto/modelpb"
@@ -21,7 +20,9 @@ func spoiled(t *testing.T, spoil func(m *ir.Model, y *ir.Value)) string {
 	m.Graph.Outputs()[0].Type = ir.TensorType(ir.Float32, 2, 3)
 	spoil(m, m.Graph.Outputs()[0])
 	path := filepath.Join(t.TempDir(), "in.onnx")
-	formattest.New(t, onnx.Format).Encode(m, path, nil)
+	if err := formattest.New(t, onnx.Format).Encode(m, path, nil).Err(); err != nil {
+		t.Fatal(err)
+	}
 	return path
 }
 
@@ -59,7 +60,7 @@ func TestStagesTidyDeclarations(t *testing.T) {
 	} {
 		input, output := spoiled(t, c.spoil), filepath.Join(t.TempDir(), "out.onnx")
 		strict := func(j *job.Job) error { return errors.Join(validate(j), rewrite(output)(j)) }
-		if r := run(t, input, strict); !diag.List(r.Diagnostics).Fails() {
+		if r := run(t, input, strict); !r.Diagnostics.Fails() {
 			t.Errorf("%s: a validate stage let it pass", name)
 		}
 		if r := run(t, input, rewrite(output)); !slices.Equal(codes(r), []string{"warning onnx.untidy"}) {
