@@ -533,7 +533,7 @@ def classical(d: Draw) -> Iterator[Case]:
     x, gappy = d.floats(6, 4), d.integers(-1, 2, 6, 4, dtype=np.float32)
     gappy[gappy == 2] = np.nan
     for post in "NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO":
-        labels = d.one({"classlabels_int64s": [7, 3, 5]}, {"classlabels_strings": ["a", "b", "c"]})
+        labels: dict[str, Any] = d.one({"classlabels_int64s": [7, 3, 5]}, {"classlabels_strings": ["a", "b", "c"]})
         trees = forest(d, 4, 3, "class", -1) | labels
         yield case("TreeEnsembleClassifier", gappy, post_transform=post, base_values=d.one(None, some(3)), **trees)
         linear = {"coefficients": some(12), "intercepts": some(3), "post_transform": post}
