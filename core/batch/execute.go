@@ -18,9 +18,11 @@ import (
 	"github.com/pipeline/pipeline/sdk/diag"
 )
 
-// groupSize is the most jobs whose outputs are synced together. A group is whatever has finished
-// while the one before it was being published.
-const groupSize = 256
+// Outputs are synced in groups: of the jobs that finish within groupWait of the first, up to groupSize.
+const (
+	groupSize = 256
+	groupWait = 50 * time.Millisecond
+)
 
 // execution is jobs on their way: workers stage them, and one goroutine publishes.
 type execution struct {
@@ -66,15 +68,28 @@ func (b *Batch) execute(ctx context.Context, tasks []task, progress *console.Pro
 		close(attempts)
 	}()
 	for first := range attempts {
-		group := []attempt{first}
-		for len(group) < groupSize && len(attempts) > 0 {
-			group = append(group, <-attempts)
-		}
+		group := gather(first, attempts)
 		e.publish(ctx, group)
 		for _, a := range group {
 			report(a.settle())
 		}
 	}
+}
+
+func gather(first attempt, attempts <-chan attempt) []attempt {
+	group := []attempt{first}
+	for deadline := time.After(groupWait); len(group) < groupSize; {
+		select {
+		case a, more := <-attempts:
+			if !more {
+				return group
+			}
+			group = append(group, a)
+		case <-deadline:
+			return group
+		}
+	}
+	return group
 }
 
 func (e *execution) attempt(ctx context.Context, t task) attempt {

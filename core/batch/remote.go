@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/pipeline/pipeline/core/config"
@@ -19,7 +18,7 @@ func (e *execution) runRemote(ctx context.Context, t task, steps config.Steps, r
 	if err != nil {
 		return failed(t, err)
 	}
-	defer os.RemoveAll(folder)
+	defer e.Engine.EndWorkspace(folder)
 	mirror := e.storage.NewMirror(folder)
 	if err := mirror.Expect(ctx, t.Outputs); err != nil {
 		return failed(t, err)

@@ -6,9 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -32,7 +30,6 @@ type Engine struct {
 	once       sync.Once
 	workspaces *tempdir.Dir
 	startErr   error
-	serial     atomic.Int64
 }
 
 // NewEngine returns an engine. It starts nothing until a job needs it.
@@ -73,9 +70,11 @@ func (e *Engine) NewWorkspace() (string, error) {
 		return "", diag.Errorf("job.workspace", "cannot make a temporary folder: %v", e.startErr).
 			WithHint("set TMPDIR to a writable folder")
 	}
-	path := filepath.Join(e.workspaces.Path, strconv.FormatInt(e.serial.Add(1), 10))
-	return path, os.Mkdir(path, 0o700)
+	return e.workspaces.Lend()
 }
+
+// EndWorkspace deletes what is in a workspace.
+func (e *Engine) EndWorkspace(path string) { e.workspaces.TakeBack(path) }
 
 // Run takes one input through its stages and publishes the outputs.
 func (e *Engine) Run(ctx context.Context, spec Spec) *Result {

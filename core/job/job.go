@@ -102,7 +102,7 @@ func (j *Job) run() (err error) {
 	if j.workspace, err = j.engine.NewWorkspace(); err != nil {
 		return err
 	}
-	defer os.RemoveAll(j.workspace)
+	defer j.engine.EndWorkspace(j.workspace)
 	j.store = ir.NewStore(j.ctx, j.workspace, j.spec.Progress)
 	defer j.store.Close()
 

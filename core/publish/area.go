@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/pipeline/pipeline/core/tempdir"
 )
@@ -27,7 +26,6 @@ func IsStaged(path string) bool {
 type area struct {
 	folder string
 	dir    *tempdir.Dir
-	serial atomic.Int64
 	users  int
 }
 

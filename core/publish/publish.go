@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 )
 
@@ -86,8 +85,8 @@ func (t *Transaction) Stage(path string) (*Output, error) {
 		return nil, fmt.Errorf("cannot write in %s: %w", filepath.Dir(o.target), cause(err))
 	}
 	t.Outputs = append(t.Outputs, o)
-	o.Staging = filepath.Join(o.area.dir.Path, strconv.FormatInt(o.area.serial.Add(1), 10))
-	return o, os.Mkdir(o.Staging, 0o700)
+	o.Staging, err = o.area.dir.Lend()
+	return o, err
 }
 
 // Split moves the outputs for which take is true to a transaction of their own.
@@ -108,9 +107,7 @@ func (t *Transaction) Discard() {
 		if o.area == nil {
 			continue
 		}
-		if os.Remove(o.Staging) != nil {
-			_ = os.RemoveAll(o.Staging) // leaving the area tries again
-		}
+		o.area.dir.TakeBack(o.Staging)
 		t.publisher.leave(o.area)
 		o.area = nil
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 const lockSuffix = ".lock"
@@ -16,6 +17,10 @@ const lockSuffix = ".lock"
 type Dir struct {
 	Path string
 	lock *Lock
+
+	mu    sync.Mutex
+	lent  int      // how many subfolders were made
+	spare []string // those that came back
 }
 
 // New makes a folder in parent whose name starts with prefix.
@@ -33,7 +38,7 @@ func New(parent, prefix string) (*Dir, error) {
 			lock.Release()
 			return nil, err
 		}
-		return &Dir{path, lock}, nil
+		return &Dir{Path: path, lock: lock}, nil
 	}
 }
 
@@ -87,5 +92,5 @@ func sweepOne(path string, rescue func(path string) error) error {
 			return err
 		}
 	}
-	return (&Dir{path, lock}).Remove()
+	return (&Dir{Path: path, lock: lock}).Remove()
 }

@@ -66,3 +66,19 @@ func TestSweepsNeverTakeAFolderInUse(t *testing.T) {
 	}
 	all.Wait()
 }
+
+func TestALentFolderIsEmpty(t *testing.T) {
+	d := newDir(t, t.TempDir(), "", false)
+	for round := range 4 {
+		path, err := d.Lend()
+		if err != nil || entries(t, path) != 0 || entries(t, d.Path) != 1 {
+			t.Fatalf("round %d: %v, or a folder with something in it", round, err)
+		}
+		if round%2 == 0 {
+			if err := os.WriteFile(path+"/left", nil, 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		d.TakeBack(path)
+	}
+}
