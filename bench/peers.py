@@ -48,7 +48,7 @@ def verify(source: str, out: str) -> None:
         session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
         rng = np.random.default_rng(0)
         results.append(session.run(None, {i.name: rng.random(i.shape, np.float32) for i in session.get_inputs()}))
-    np.testing.assert_allclose(*results, rtol=1e-3)
+    np.testing.assert_allclose(results[0], results[1], rtol=1e-3)
 
 
 def batch(source: str, out: str) -> None:

@@ -41,7 +41,7 @@ var commands = []struct{ name, command string }{
 	{"extract", "convert IN out/m.onnx --stage 'extract: {outputs: [y]}'"},
 	{"rename", "convert IN out/m.onnx --stage 'rename: {outputs: {y: z}}'"},
 	{"metadata", "convert IN out/m.onnx --stage 'metadata: {set: {a: b}}'"},
-	{"weights", "convert IN out/m.onnx --stage 'weights: {from: NPK}'"},
+	{"weights", "convert IN out/m.onnx --stage 'weights: {path: NPK}'"},
 	{"verify", "convert IN out/m.onnx --verify"},
 }
 

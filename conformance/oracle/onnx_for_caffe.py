@@ -50,8 +50,8 @@ def at_size(source: Path, folder: Path, shape: list[int]) -> None:
     """Record a model of one input at a shape."""
     runner = onnx_reference.session(source)
     inputs = {runner.get_inputs()[0].name: np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)}
-    np.savez(folder / "inputs.npz", **inputs)
-    np.savez(folder / "outputs.npz", **onnx_reference.run(runner, inputs))
+    np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
+    np.savez(folder / "outputs.npz", allow_pickle=False, **onnx_reference.run(runner, inputs))
 
 
 class Draw:

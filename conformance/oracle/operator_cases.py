@@ -271,7 +271,7 @@ def cast(d: Draw) -> Case:
         np.uint64,
         np.bool_,
     ]
-    x = (np.abs(d.floats(*d.shape(2))) * 50).astype(d.one(*types))
+    x: np.ndarray = (np.abs(d.floats(*d.shape(2))) * 50).astype(d.one(*types))
     if x.dtype.kind == "i":
         x = x * x * -x
     return Case("Cast", [x], {"to": helper.np_dtype_to_tensor_dtype(np.dtype(d.one(*types)))})

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx_reference
-import onnxslim  # type: ignore[import-untyped]
+import onnxslim
 from onnx import numpy_helper
 
 
@@ -44,8 +44,12 @@ def prepare_backend_case(case: Path, out: Path, bake: bool) -> bool:
                 inputs[fed.name] = numpy_helper.to_array(tensor)
         out.mkdir()
         onnx.save(model, out / "model.onnx")
-        np.savez(out / "inputs.npz", **inputs)
-        np.savez(out / "outputs.npz", **onnx_reference.run(onnx_reference.session(out / "model.onnx"), inputs))
+        np.savez(out / "inputs.npz", allow_pickle=False, **inputs)
+        np.savez(
+            out / "outputs.npz",
+            allow_pickle=False,
+            **onnx_reference.run(onnx_reference.session(out / "model.onnx"), inputs),
+        )
         return onnx_reference.check(out / "model.onnx", out, 1e-3) is None
     except Exception:  # noqa: BLE001 - these tools raise errors of every kind
         return False
