@@ -55,13 +55,13 @@ var limits = []limit{
 	{"A caffemodel that is written", "2 GiB, as in Caffe", "no file over 2 GiB", func(f folder) string {
 		return "convert " + f.onnx("input x float32[1,16384] y = MatMul(x, w) output y float32[1,?]", 16384, 32768) + " net.prototxt"
 	}},
-	{"A Caffe blob's axes", "32", "too large", func(f folder) string {
+	{"A Caffe blob's axes", "32", "at most 32 axes", func(f folder) string {
 		return "validate " + f.text("net.prototxt", caffeInput(strings.Repeat("dim: 1 ", 33)))
 	}},
-	{"A Caffe blob's values", "Under 2^40, and under 2^31 on one axis", "too large", func(f folder) string {
+	{"A Caffe blob's values", "Under 2^40, and under 2^31 on one axis", "fewer than 2^40 values", func(f folder) string {
 		return "validate " + f.text("net.prototxt", caffeInput("dim: 1048576 dim: 1048576"))
 	}},
-	{"A Caffe blob's values, when made from ONNX", "Under 2^31", "no Caffe blob can be", func(f folder) string {
+	{"A Caffe blob's values, when made from ONNX", "Under 2^31", "to 2147483647 values", func(f folder) string {
 		return "convert " + f.onnx("input x float32[2,32768,32768] y = Relu(x) output y float32[?,?,?]") + " net.prototxt"
 	}},
 	{"The priors or anchors of one cell", "4,096", "at most 4096 boxes", func(f folder) string {

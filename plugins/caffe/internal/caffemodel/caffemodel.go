@@ -23,7 +23,6 @@ import (
 const (
 	maxFields = 4 << 20
 	maxBytes  = 256 << 20
-	maxRank   = 32 // Caffe's own
 )
 
 // Detail says how much of a file to read.

@@ -59,8 +59,8 @@ func (r *reader) blob(span protofile.Span) (blob net.Blob, err error) {
 			dims = append(dims, int64(int32(size.last.Value)))
 		}
 	}
-	if len(dims) > maxRank {
-		return blob, fmt.Errorf("has more than %d dimensions", maxRank)
+	if len(dims) > net.MaxAxes {
+		return blob, fmt.Errorf("has more than %d dimensions", net.MaxAxes)
 	}
 	if blob.Tensor, blob.Packed, err = r.array(&scan, dataFields, dims); err != nil {
 		return blob, err
@@ -76,7 +76,7 @@ func (r *reader) appendDims(dims []int64, shape protofile.Span) []int64 {
 		if f.Number != shapeDim {
 			continue
 		}
-		for body := r.load(f.Body); len(body) > 0 && len(dims) <= maxRank; {
+		for body := r.load(f.Body); len(body) > 0 && len(dims) <= net.MaxAxes; {
 			dim, size := protowire.ConsumeVarint(body)
 			if size < 0 {
 				r.Fail(&protofile.SyntaxError{Offset: f.Start})

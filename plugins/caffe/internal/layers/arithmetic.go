@@ -11,6 +11,15 @@ import (
 // eltwiseOps has the last three from MyCaffe.
 var eltwiseOps = map[string]string{"SUM": "Add", "PROD": "Mul", "MAX": "Max", "MIN": "Min", "DIV": "Div", "SUB": "Sub"}
 
+const gateHint = "Caffe does not broadcast axes of size 1, though OpenCV does; " +
+	"put the smaller bottom through a Flatten, and make it the second bottom of a Scale or Bias with axis: 0"
+
+// isGate reports whether a shape has one value for each plane of an image that is known to have more.
+func isGate(gate, image []emit.Size) bool {
+	return len(gate) == 4 && len(image) == 4 && !gate[1].Differs(image[1]) && gate[2].Is(1) && gate[3].Is(1) &&
+		(gate[2].Differs(image[2]) || gate[3].Differs(image[3]))
+}
+
 func eltwise(l *layer) {
 	p := l.Block("eltwise_param")
 	l.refuse(p, "coeff_blob", "allow_single_batch_input")
@@ -26,7 +35,11 @@ func eltwise(l *layer) {
 	y, shape := l.first()
 	y = l.Affine(y, coefficients[0], 0)
 	for i, x := range l.in[1:] {
-		shape = l.same(shape, l.Shape(x), "the bottoms differ in shape")
+		const fault = "the bottoms differ in shape"
+		if operation == "PROD" && (isGate(l.Shape(x), shape) || isGate(shape, l.Shape(x))) {
+			l.misfit(gateHint, fault)
+		}
+		shape = l.same(shape, l.Shape(x), fault)
 		if coefficient := coefficients[i+1]; coefficient == -1 {
 			y = l.Op("Sub", y, x)
 		} else {
@@ -59,8 +72,12 @@ func (l *layer) operand(p net.Params) (v *ir.Value, own []emit.Size, trailing in
 		if own = l.Shape(l.in[1]); len(own) == 0 {
 			return l.in[1], nil, 0
 		}
+		const fault = "the second bottom must match the first from axis on"
+		if isGate(own, shape) {
+			l.misfit(gateHint, fault)
+		}
 		rest := shape[l.axis(p, "axis"):]
-		l.same(rest[:min(len(own), len(rest))], own, "the second bottom must match the first from axis on")
+		l.same(rest[:min(len(own), len(rest))], own, fault)
 		return l.Unsqueeze(l.in[1], emit.Span(len(own), len(rest))...), own, len(rest) - len(own)
 	}
 	rest, axes := shape[l.axis(p, "axis"):], int(p.Int("num_axes"))

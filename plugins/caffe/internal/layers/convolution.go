@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/emit"
@@ -51,12 +52,20 @@ func convolution(l *layer) {
 	l.convolve(s, outputs, groups)
 }
 
-// depthwise is the fork's layer that ignores group and filters each channel by itself.
+// depthwise filters each channel by itself, whatever group says. Some forks give each channel several filters.
+// Others ignore num_output, and their weights then do not fit.
 func depthwise(l *layer) {
 	s := l.sliding()
-	channels := l.positive(s.Params, "num_output")
-	l.fit(!s.channels.Differs(emit.Fixed(channels)), "num_output is %d, but must be the number of channels", channels)
-	l.convolve(s, channels, channels)
+	outputs := l.positive(s.Params, "num_output")
+	channels := outputs
+	if s.channels.Known() {
+		channels = s.channels.Size
+	}
+	if outputs%channels != 0 {
+		l.misfit("if the fork ignores num_output, set it to the number of channels",
+			fmt.Sprintf("num_output is %d, but must be a multiple of the number of channels", outputs))
+	}
+	l.convolve(s, outputs, channels)
 }
 
 func (l *layer) convolve(s sliding, outputs, groups int64) {

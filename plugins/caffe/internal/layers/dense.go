@@ -2,6 +2,7 @@ package layers
 
 import (
 	"github.com/pipeline/pipeline/plugins/caffe/internal/emit"
+	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/sdk/ir"
 )
 
@@ -19,7 +20,7 @@ func innerProduct(l *layer) {
 		y = l.dense(l.matrix(x, axis), l.weight(outputs, inputs), l.bias(p.Bool("bias_term"), outputs))
 	}
 	each := []emit.Size{outputs}
-	for int64(axis+len(each)) < min(p.Int("min_top_axes"), maxAxes) { // MyCaffe's
+	for int64(axis+len(each)) < min(p.Int("min_top_axes"), net.MaxAxes) { // MyCaffe's
 		each = append(each, emit.Fixed(1))
 	}
 	if axis != 1 || len(each) > 1 {

@@ -24,6 +24,9 @@ func detectionOutput(l *layer) {
 	if inPixels(p) && (p.Text("code_type") != "CENTER_SIZE" || p.Bool("clip") || len(l.in) > 3) {
 		l.abandon("boxes in pixels, normalized_bbox: false, need code_type: CENTER_SIZE, three bottoms and no clip")
 	}
+	if l.drawsOnImage(p) {
+		l.in = l.in[:3]
+	}
 	classes := l.positive(p, "num_classes")
 	priors := l.countPriors(p, classes)
 	labels := slices.DeleteFunc(emit.Span(0, int(classes)), func(label int64) bool { return label == p.Int("background_label_id") })
@@ -48,6 +51,16 @@ func detectionOutput(l *layer) {
 	table := l.Concat(3, column(images), column(l.Unsqueeze(l.Floats(emit.Sizes(labels...)...), 1)), l.Unsqueeze(scores, 3), boxes)
 	rows := l.Op("Compress", l.Op("Flatten", table, emit.Axis(3)), l.Reshape(kept, emit.Rest), emit.Axis(0))
 	l.top(l.Unsqueeze(rows, 0, 1), emit.Fixed(1), emit.Fixed(1), emit.Unknown(l.Scope+"_detections"), emit.Fixed(7))
+}
+
+// drawsOnImage reports whether a fourth and last bottom is the image, on which SSD's demos only draw the boxes.
+// RefineDet's scores there come in pairs, so are never three channels.
+func (l *layer) drawsOnImage(p net.Params) bool {
+	if len(l.in) != 4 {
+		return false
+	}
+	shape := l.Shape(l.in[3])
+	return len(shape) == 4 && (shape[1].Is(3) || p.Bool("visualize"))
 }
 
 // suppression returns the block that holds nms_threshold and top_k. The first SSD had no nms_param.

@@ -28,11 +28,13 @@ const (
 	CodeCaveat      = "caffe.caveat"      // translated, but not as users may expect
 )
 
-// Limits on a blob. The first is Caffe's.
-const (
-	maxAxes     = 32
-	maxElements = 1 << 40
-)
+// elementBits bounds the values of a blob, as a power of two.
+const elementBits = 40
+
+// Limits says what [Possible] asks of a shape.
+func Limits() string {
+	return fmt.Sprintf("a blob has at most %d axes, each below 2^31, and fewer than 2^%d values", net.MaxAxes, elementBits)
+}
 
 // Possible reports whether a shape is within the limits on a blob.
 func Possible(shape []ir.Dim) bool {
@@ -43,7 +45,7 @@ func Possible(shape []ir.Dim) bool {
 		}
 		count = count.Times(max(dim.Size, 1))
 	}
-	return len(shape) <= maxAxes && count.Below(maxElements)
+	return len(shape) <= net.MaxAxes && count.Below(1<<elementBits)
 }
 
 // Net is what the layers of one net share.
@@ -123,18 +125,21 @@ func (l *layer) check(sound bool, p net.Params, field, format string, args ...an
 
 // fit fails unless the bottoms' shapes suit the layer. The message lists them.
 func (l *layer) fit(suits bool, format string, args ...any) {
-	if suits {
-		return
+	if !suits {
+		l.misfit("", fmt.Sprintf(format, args...))
 	}
+}
+
+// misfit is the failure of fit, with a hint.
+func (l *layer) misfit(hint, message string) {
 	bottoms := make([]string, len(l.in))
 	for i, v := range l.in {
 		bottoms[i] = fmt.Sprintf("%q is %v", l.Bottoms[i], v.Type.Shape)
 	}
-	message := fmt.Sprintf(format, args...)
 	if len(bottoms) > 0 {
 		message += " (" + strings.Join(bottoms, ", ") + ")"
 	}
-	l.fail(diag.Unrunnablef(CodeShape, "%s", message))
+	l.fail(diag.Unrunnablef(CodeShape, "%s", message).WithHint(hint))
 }
 
 // unsupported faults what Caffe may run but cannot be translated with certainty. The layer goes on,
@@ -217,7 +222,9 @@ func (l *layer) same(a, b []emit.Size, fault string) []emit.Size {
 func (l *layer) top(y *ir.Value, shape ...emit.Size) {
 	t := emit.FloatType(shape)
 	l.fit(!slices.Contains(t.Shape, ir.Fixed(0)), "the top would be empty; if the input's size is a placeholder, set the option input_shapes")
-	l.fit(Possible(t.Shape), "the top would be too large")
+	if !Possible(t.Shape) {
+		l.misfit(Limits(), "the top would be too large")
+	}
 	if y.Type == nil {
 		y.Type = t
 	}

@@ -22,21 +22,27 @@ func interp(l *layer) {
 	l.top(y, shape[0], shape[1], sizes[0], sizes[1])
 }
 
+// interpSizes reads the size in each way that it is given. Forks differ on which wins, so they must agree.
 func (l *layer) interpSizes(p net.Params, sizes []emit.Size) []emit.Size {
-	byFactor, bySize := p.Has("zoom_factor") || p.Has("shrink_factor"), p.Has("height") || p.Has("width")
-	if byFactor && bySize || len(l.in) == 2 && (byFactor || bySize) {
-		l.abandon("its size is given in two ways, and forks differ on which wins; keep one")
-	}
-	switch {
-	case len(l.in) == 2:
+	var given [][]emit.Size
+	if len(l.in) == 2 {
 		_, _, h, w := l.image(1)
-		return []emit.Size{h, w}
-	case !byFactor:
-		return emit.Sizes(l.positive(p, "height"), l.positive(p, "width"))
+		given = append(given, []emit.Size{h, w})
 	}
-	shrink, zoom := l.positive(p, "shrink_factor"), l.positive(p, "zoom_factor")
-	resized := func(size emit.Size) emit.Size { return size.Plus(-1).Over(shrink).Times(zoom).Plus(1) }
-	return []emit.Size{resized(sizes[0]), resized(sizes[1])}
+	if p.Has("zoom_factor") || p.Has("shrink_factor") {
+		shrink, zoom := l.positive(p, "shrink_factor"), l.positive(p, "zoom_factor")
+		resized := func(size emit.Size) emit.Size { return size.Plus(-1).Over(shrink).Times(zoom).Plus(1) }
+		given = append(given, []emit.Size{resized(sizes[0]), resized(sizes[1])})
+	}
+	if p.Has("height") || p.Has("width") || len(given) == 0 {
+		given = append(given, emit.Sizes(l.positive(p, "height"), l.positive(p, "width")))
+	}
+	for _, other := range given[1:] {
+		if !slices.EqualFunc(given[0], other, func(a, b emit.Size) bool { return a.Known() && b.Is(a.Size) }) {
+			l.abandon("its size is given in two ways that may disagree, and forks differ on which wins; keep one")
+		}
+	}
+	return given[0]
 }
 
 // upsample is two layers of one name: SegNet's takes a pooling mask, and YOLO's repeats values.

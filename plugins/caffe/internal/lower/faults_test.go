@@ -77,7 +77,7 @@ func TestFaults(t *testing.T) {
 		},
 		"an input too large": {
 			source:   source{text: input("x", 1<<30, 1<<30, 1<<30) + times("x -> y", 2)},
-			validate: []string{"1 error shape too large"},
+			validate: []string{"1 error shape at most 32 axes"},
 		},
 		"a wrong number of bottoms": {
 			source:   source{text: x + layer("Eltwise", "x -> y")},
@@ -98,6 +98,32 @@ func TestFaults(t *testing.T) {
 			source:   source{text: x + times("x -> a", 2) + layer("Eltwise", "a x -> a")},
 			validate: []string{"3 warning unsupported in place"},
 			lower:    []string{"3 error unsupported in place"},
+		},
+		"a gate that Caffe does not broadcast": {
+			source: source{text: image + input("gate", 2, 3, 1, 1) + layer("Scale", "x gate -> y", "scale_param { axis: 0 }") +
+				layer("Eltwise", "gate x -> z", "eltwise_param { operation: PROD }")},
+			validate: []string{"3 error shape through a Flatten", "4 error shape through a Flatten"},
+		},
+		"depthwise outputs that are no multiple of the channels": {
+			source: source{text: image +
+				layer("ConvolutionDepthwise", "x -> y", "convolution_param { num_output: 4 kernel_size: 1 }")},
+			validate: []string{"2 error shape set it to the number of channels"},
+		},
+		"a depthwise multiplier that the fork ignored": {
+			source: source{
+				text:    image + layer("ConvolutionDepthwise", "x -> y", "convolution_param { num_output: 6 kernel_size: 1 bias_term: false }"),
+				weights: weights{"y": {tensor([]int64{3, 1, 1, 1})}},
+			},
+			validate: []string{"2 error weights is [3 1 1 1], but the layer needs [6 1 1 1]"},
+		},
+		"sizes of an Interp that disagree": {
+			source:   source{text: image + layer("Interp", "x -> y", "interp_param { zoom_factor: 2 height: 10 width: 14 }")},
+			validate: []string{"2 warning unsupported two ways"},
+			lower:    []string{"2 error unsupported two ways"},
+		},
+		"a top with too many axes": {
+			source:   source{text: x + layer("Reshape", "x -> y", "reshape_param { shape {", strings.Repeat("dim: 1 ", 32), "dim: 6 } }")},
+			validate: []string{"2 error shape at most 32 axes"},
 		},
 		"dropout that stays on": {
 			source:   source{text: x + layer("Dropout", "x -> y", "phase: TRAIN")},

@@ -122,3 +122,30 @@ func TestLRNThatIsSwitchedOffOnlyScales(t *testing.T) {
 		t.Error("it is not a Mul")
 	}
 }
+
+func TestSSDsDemoDrawsOnItsFourthBottom(t *testing.T) {
+	text := input("offsets", 1, 4) + input("scores", 1, 2) + input("priors", 1, 2, 4) + input("image", 1, 3, 2, 5) +
+		layer("DetectionOutput", "offsets scores priors image -> y", "transform_param { mean_value: 104 }",
+			`detection_output_param { num_classes: 2 visualize: true save_output_param { label_map_file: "labels" } }`)
+	source{text: text}.lower(t, nil).gives(values{"scores": {0.1, 0.9}, "priors": {0.1, 0.2, 0.3, 0.4}},
+		values{"y": {0, 1, 0.9, 0.1, 0.2, 0.3, 0.4}})
+}
+
+func TestDepthwiseMultiplierKeepsEachChannelsFiltersTogether(t *testing.T) {
+	text := input("x", 1, 2, 1, 1) +
+		layer("ConvolutionDepthwise", "x -> y", "convolution_param { num_output: 4 kernel_size: 1 bias_term: false }")
+	source{text: text, weights: weights{"y": {tensor([]int64{4, 1, 1, 1}, 1, 2, 3, 4)}}}.lower(t, nil).
+		gives(values{"x": {1, 10}}, values{"y": {1, 2, 30, 40}})
+}
+
+func TestInterpWhoseSizesAgree(t *testing.T) {
+	text := input("x", 1, 1, 1, 2) + layer("Interp", "x -> y", "interp_param { zoom_factor: 2 height: 1 width: 3 }")
+	source{text: text}.lower(t, nil).gives(values{"x": {1, 2}}, values{"y": {1, 1.5, 2}})
+}
+
+func TestAForksFieldInAFillerIsOnlyRemarkedOn(t *testing.T) {
+	text := input("x", 1, 1) + layer("Scale", "x -> y", "scale_param { filler { diag_val: 1 } }")
+	m := source{text: text, weights: weights{"y": {vector(3)}}}.lower(t, nil)
+	m.gives(values{"x": {2}}, values{"y": {6}})
+	says(t, m.remarks, "2 warning unknown-field diag_val")
+}

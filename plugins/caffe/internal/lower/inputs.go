@@ -58,7 +58,8 @@ func (w *walk) addInput(name string, shape []ir.Dim, source *net.Layer, place di
 		s.faults = append(s.faults, diag.Unrunnablef(codeInput, "the net does not give the shape of its input %q", name).At(place).
 			WithHint(fmt.Sprintf("give it with the option input_shapes: {%q: [SIZE, ...]}", name)))
 	case !layers.Possible(shape):
-		s.faults = append(s.faults, diag.Unrunnablef(layers.CodeShape, "the input %q is too large, %v", name, shape).At(place))
+		s.faults = append(s.faults, diag.Unrunnablef(layers.CodeShape, "the input %q is too large, %v", name, shape).At(place).
+			WithHint(layers.Limits()))
 	default:
 		w.Graph.AddInput(b.input)
 		b.value = w.preprocessed(b, source)

@@ -1,8 +1,10 @@
 package net
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
@@ -23,7 +25,7 @@ const (
 
 // Check returns the faults in a message's fields, at any depth: unknown names, values of the wrong
 // type, and single fields that are repeated. A fork may know better, so they are Unrunnable, except
-// that a bad engine is an Error. For a net it leaves out the layers.
+// that a bad engine is an Error and a field that cannot matter is a Warning. For a net it leaves out the layers.
 func (p Params) Check() diag.List {
 	var faults diag.List
 	p.check(&faults, true)
@@ -107,8 +109,15 @@ func (p Params) unknownField(f *prototxt.Field, elsewhere *schema.Field) diag.Di
 	case elsewhere != nil:
 		return fault.WithHint("MyCaffe has it; set the option dialect to mycaffe if the net is from there")
 	}
-	return fault.WithHint(diag.Suggest(f.Name, p.Schema.Names(p.flavour.Knows())))
+	fault.Hint = diag.Suggest(f.Name, p.Schema.Names(p.flavour.Knows()))
+	if fault.Hint == "" && slices.Contains(inertMessages, p.Schema.Name) {
+		fault.Severity = diag.Warning
+	}
+	return fault
 }
+
+// inertMessages say how weights start out and where results are saved, so no field that a fork adds changes a result.
+var inertMessages = []string{"FillerParameter", "SaveOutputParameter"}
 
 func (p Params) repeatedField(f *prototxt.Field) diag.Diagnostic {
 	fault := diag.Unrunnablef(CodeRepeated, "%s takes one %s, and this is another", p.blockName(), f.Name).At(p.PlaceOf(f))
@@ -131,13 +140,15 @@ func (p Params) badValue(f *prototxt.Field, declared *schema.Field, wanted strin
 	if declared.Kind != schema.Enum {
 		return fault
 	}
+	otherwise := ""
 	if declared.Type.Name == "Engine" {
 		fault.Severity, fault.Code = diag.Error, CodeEngine
+		otherwise = "if it only picks a fork's implementation, remove the field"
 	}
 	if f.Kind == prototxt.String && declared.Type.Field(f.Text) != nil {
 		return fault.WithHint("remove the quotes")
 	}
-	return fault.WithHint(diag.Suggest(f.Text, declared.Type.Names(p.flavour.Knows())))
+	return fault.WithHint(cmp.Or(diag.Suggest(f.Text, declared.Type.Names(p.flavour.Knows())), otherwise))
 }
 
 var integerRanges = map[schema.Kind][2]int64{

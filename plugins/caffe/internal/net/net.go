@@ -47,6 +47,9 @@ type Layer struct {
 	Doubt         string // why the net's flavour must be stated before the layer is run, if it must
 }
 
+// MaxAxes is Caffe's limit on the axes of a blob.
+const MaxAxes = 32
+
 // Blob is one of a layer's weights: float32, float64, or from NVCaffe float16.
 type Blob struct {
 	*ir.Tensor

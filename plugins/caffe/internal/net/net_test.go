@@ -49,7 +49,7 @@ func TestCheck(t *testing.T) {
 		`pooling_param: 1`:                                          `16 caffe.bad-value: pooling_param takes a block in braces, not "1"`,
 		`top: x`:                                                    `6 caffe.bad-value: top takes a string in quotes, not "x"`,
 		`clip_param { min: 0 }`:                                     `1 caffe.missing-field: clip_param needs the field max`,
-		`relu_param { engine: MKL2017 }`:                            `22 caffe.engine: engine takes DEFAULT, CAFFE or CUDNN, not "MKL2017"`,
+		`relu_param { engine: MKL2017 }`:                            `22 caffe.engine: engine takes DEFAULT, CAFFE or CUDNN, not "MKL2017"; if it only picks a fork's implementation, remove the field`,
 		`eltwise_param { operation: MIN }`:                          `28 caffe.bad-value: operation takes PROD, SUM or MAX, not "MIN"; did you mean "MAX"?`,
 	} {
 		var got string

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pipeline/pipeline/plugins/caffe/internal/floats"
+	"github.com/pipeline/pipeline/plugins/caffe/internal/net"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/prototxt"
 	"github.com/pipeline/pipeline/sdk/diag"
 	"github.com/pipeline/pipeline/sdk/ir"
@@ -102,7 +103,7 @@ func (n *node) checkShapes() {
 		dims, fixed := t.Dims()
 		n.need(fixed, "the shape of its result is known only when the model runs")
 		n.need(t.Elem == ir.Float32, "its result is %v, and Caffe computes only in float32", t.Elem)
-		n.need(fitsBlob(dims), "its result is %v, which no Caffe blob can be", t)
+		n.need(fitsBlob(dims), "its result is %v, and "+blobLimits, t, net.MaxAxes, maxCount)
 	}
 }
 
@@ -189,7 +190,7 @@ func (n *node) addMany(kind string, dims [][]int64, fields *prototxt.Field, bott
 	}
 	l := &layer{kind: kind, bottoms: bottoms, fields: fields, source: n.Node}
 	for _, top := range dims {
-		n.need(fitsBlob(top), "it needs a blob of shape %v, which Caffe cannot hold", top)
+		n.need(fitsBlob(top), "it needs the shape %v, and "+blobLimits, top, net.MaxAxes, maxCount)
 		l.tops = append(l.tops, &blob{dims: top, layer: l})
 	}
 	n.layers = append(n.layers, l)

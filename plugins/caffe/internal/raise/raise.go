@@ -26,8 +26,8 @@ const (
 
 	// oldestOpset is the first in which operators broadcast as they do today.
 	oldestOpset = 7
-	// Caffe's limits on a blob.
-	maxRank, maxCount = 32, math.MaxInt32
+	// maxCount is Caffe's limit on the values of a blob.
+	maxCount = math.MaxInt32
 )
 
 // raiser is the state of one translation.
@@ -97,14 +97,17 @@ func inputFault(v *ir.Value) (_ diag.Diagnostic, ok bool) {
 	case !fixed:
 		return diag.Errorf(codeInput, "it is %v, and Caffe needs every size", v.Type).WithHint(fixingHint(v)), false
 	case !fitsBlob(dims):
-		return diag.Errorf(codeInput, "it is %v, which no Caffe blob can be", v.Type), false
+		return diag.Errorf(codeInput, "it is %v, and "+blobLimits, v.Type, net.MaxAxes, maxCount), false
 	}
 	return diag.Diagnostic{}, true
 }
 
+// blobLimits is the format that says what fitsBlob asks.
+const blobLimits = "a Caffe blob has at most %d axes and from 1 to %d values"
+
 func fitsBlob(dims []int64) bool {
 	count := ir.Count(dims)
-	return len(dims) <= maxRank && count > 0 && count <= maxCount
+	return len(dims) <= net.MaxAxes && count > 0 && count <= maxCount
 }
 
 // fixingHint spells out the stage that would fix an input's free dimensions, by their names.
