@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipeline/pipeline/internal/graphcopy"
 	"github.com/pipeline/pipeline/plugins/caffe/internal/emit"
 	"github.com/pipeline/pipeline/sdk/ir"
 	"github.com/pipeline/pipeline/sdk/ops"
@@ -25,11 +26,17 @@ func (w *walk) inline(body *ir.Model, inputs []*ir.Value, tops int) ([]*ir.Value
 	if err != nil {
 		return nil, err
 	}
-	values := map[*ir.Value]*ir.Value{}
+	c := graphcopy.Copier{Values: map[*ir.Value]*ir.Value{}, Prefix: w.Scope + "/"}
 	for i, parameter := range parameters {
-		values[parameter] = inputs[i]
+		c.Values[parameter] = inputs[i]
 	}
-	results := copyGraph(w.Builder, g, values)
+	for _, v := range g.Initializers() {
+		c.Values[v] = w.Constant(c.Prefix+v.Name(), v.Const)
+	}
+	for n := range g.Nodes() {
+		w.Graph.Append(c.Node(n, w.Graph))
+	}
+	results := c.List(g.Outputs(), w.Graph)
 	for i, result := range results {
 		if result.Producer() == nil || result.Type != nil { // it is also something else
 			results[i] = w.Op("Identity", result)
@@ -99,40 +106,4 @@ func (w *walk) resultTypes(body *ir.Model, parameters, inputs []*ir.Value) ([]*i
 		types = append(types, t)
 	}
 	return types, nil
-}
-
-// copyGraph appends a copy of g's constants and nodes, under fresh names, and returns its outputs.
-// Values maps what g reads from outside.
-func copyGraph(b *emit.Builder, g *ir.Graph, values map[*ir.Value]*ir.Value) []*ir.Value {
-	mapped := func(list []*ir.Value) []*ir.Value {
-		copies := make([]*ir.Value, len(list))
-		for i, v := range list {
-			if v != nil && values[v] == nil {
-				values[v] = b.NewValue(v.Name())
-				values[v].Type = v.Type
-			}
-			copies[i] = values[v]
-		}
-		return copies
-	}
-	for _, v := range g.Initializers() {
-		values[v] = b.Constant(b.Scope+"/"+v.Name(), v.Const)
-	}
-	if g.Parent() != nil {
-		b.Graph.SetInputs(mapped(g.Inputs())...)
-	}
-	for n := range g.Nodes() {
-		node := ir.NewNode(n.Op, mapped(n.Inputs()), slices.Clone(n.Attributes)...)
-		node.Domain = n.Domain
-		for _, a := range n.Attributes {
-			if a.Graph() != nil {
-				inner := b.Subgraph(a.Name())
-				inner.Graph.SetOutputs(copyGraph(inner, a.Graph(), values)...)
-				node.SetAttr(ir.GraphAttr(a.Name(), inner.Graph))
-			}
-		}
-		node.SetOutputs(mapped(n.Outputs())...)
-		b.Graph.Append(node)
-	}
-	return mapped(g.Outputs())
 }
