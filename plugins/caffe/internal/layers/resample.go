@@ -54,6 +54,29 @@ func upsample(l *layer) {
 		return
 	}
 	l.refuse(p, "scale_h", "scale_w", "pad_out_h", "pad_out_w")
+	if p.Text("mode") == "BILINEAR" {
+		l.unsupported("if its corners stay in place, write it as an Interp", "forks differ on what BILINEAR means")
+	}
+	down, across, gain := l.upsampleFactors(p)
+	h, w = h.Times(down), w.Times(across)
+	// Converters from PyTorch add the size. Where it agrees with the factor, it does not matter which a fork reads.
+	if !h.Is(p.Int("upsample_h")) || !w.Is(p.Int("upsample_w")) {
+		l.refuse(p, "upsample_h", "upsample_w")
+	}
+	y := l.Op("Resize", l.in[0], nil, []float32{1, 1, float32(down), float32(across)}, ir.StringAttr("mode", "nearest"),
+		ir.StringAttr("coordinate_transformation_mode", "asymmetric"), ir.StringAttr("nearest_mode", "floor"))
+	l.top(l.Affine(y, gain, 0), n, c, h, w)
+}
+
+// upsampleFactors returns how often each row and each column is repeated, and what the values are multiplied by.
+func (l *layer) upsampleFactors(p net.Params) (down, across int64, gain float32) {
+	if p.Has("height_scale") || p.Has("width_scale") {
+		l.refuse(p, "scale", "stride")
+		if !p.Has("mode") {
+			l.unsupported("write mode: NEAREST if that is meant", "it has no mode, and its fork's default is not known")
+		}
+		return l.positive(p, "height_scale"), l.positive(p, "width_scale"), 1
+	}
 	factor, gain := p.Float("scale"), float32(1)
 	if p.Has("stride") { // Darknet's words, in which scale multiplies the values
 		if factor = float32(p.Int("stride")); p.Has("scale") {
@@ -64,19 +87,12 @@ func upsample(l *layer) {
 	}
 	times := int64(factor)
 	l.check(times > 0 && float32(times) == factor, p, "scale", "the factor must be a whole number above 0")
-	h, w = h.Times(times), w.Times(times)
-	// Converters from PyTorch add the size. Where it agrees with the factor, it does not matter which a fork reads.
-	if !h.Is(p.Int("upsample_h")) || !w.Is(p.Int("upsample_w")) {
-		l.refuse(p, "upsample_h", "upsample_w")
-	}
-	y := l.Op("Resize", l.in[0], nil, []float32{1, 1, factor, factor}, ir.StringAttr("mode", "nearest"),
-		ir.StringAttr("coordinate_transformation_mode", "asymmetric"), ir.StringAttr("nearest_mode", "floor"))
-	l.top(l.Affine(y, gain, 0), n, c, h, w)
+	return times, times, gain
 }
 
 // unpool puts each value back at the place in its plane that the mask gives, among zeros.
 func (l *layer) unpool(p net.Params) {
-	l.refuse(p, "stride")
+	l.refuse(p, "stride", "mode", "height_scale", "width_scale")
 	x, shape := l.first()
 	shape = l.same(shape, l.Shape(l.in[1]), "the mask must have the shape of the first bottom")
 	for i, axis := range []string{"_h", "_w"} {

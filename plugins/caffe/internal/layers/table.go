@@ -127,7 +127,7 @@ var Table = sync.OnceValue(func() []Kind {
 		{"ShuffleChannel", "ShuffleNet", "shuffle_channel_param", one, one, 0, shuffleChannel, ""},
 		{"Transpose", "CRNN", "transpose_param", one, one, 0, transpose, ""},
 		{"Upsample", "YOLO, SegNet", "upsample_param", oneOrTwo, one, 0, upsample,
-			"Nearest neighbour, or with a pooling mask, unpooling."},
+			"Nearest neighbour, or with a pooling mask, unpooling. Also `height_scale` and `width_scale` with `mode: NEAREST`."},
 	}
 })
 

@@ -121,6 +121,13 @@ func TestFaults(t *testing.T) {
 			validate: []string{"2 warning unsupported two ways"},
 			lower:    []string{"2 error unsupported two ways"},
 		},
+		"an Upsample that may not be nearest neighbour": {
+			source: source{text: image + layer("Upsample", "x -> y", "upsample_param { mode: BILINEAR scale: 2 }") +
+				layer("Upsample", "x -> z", "upsample_param { height_scale: 2 width_scale: 2 }") +
+				layer("Upsample", "x x -> like", "upsample_param { mode: NEAREST }")},
+			validate: []string{"2 warning unsupported BILINEAR", "3 warning unsupported no mode", "4 warning unsupported mode"},
+			lower:    []string{"2 error unsupported BILINEAR", "3 error unsupported no mode", "4 error unsupported mode"},
+		},
 		"a top with too many axes": {
 			source:   source{text: x + layer("Reshape", "x -> y", "reshape_param { shape {", strings.Repeat("dim: 1 ", 32), "dim: 6 } }")},
 			validate: []string{"2 error shape at most 32 axes"},

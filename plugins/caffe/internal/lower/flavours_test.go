@@ -149,3 +149,13 @@ func TestAForksFieldInAFillerIsOnlyRemarkedOn(t *testing.T) {
 	m.gives(values{"x": {2}}, values{"y": {6}})
 	says(t, m.remarks, "2 warning unknown-field diag_val")
 }
+
+func TestUpsampleWithAFactorForEachAxis(t *testing.T) {
+	text := input("x", 1, 1, 1, 2) + layer("Upsample", "x -> y", "upsample_param { mode: NEAREST height_scale: 2 width_scale: 3 }")
+	source{text: text}.lower(t, nil).gives(values{"x": {1, 2}}, values{"y": {1, 1, 1, 2, 2, 2, 1, 1, 1, 2, 2, 2}})
+}
+
+func TestReLU6WithAnEngine(t *testing.T) {
+	text := input("x", 1, 3) + layer("ReLU6", "x -> y", "relu6_param { engine: CAFFE }")
+	source{text: text}.lower(t, nil).gives(values{"x": {-1, 2, 7}}, values{"y": {0, 2, 6}})
+}
