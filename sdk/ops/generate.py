@@ -39,7 +39,7 @@ def attribute(formal: defs.OpSchema.Attribute) -> str:
     if formal.default_value.type:
         value = helper.get_attribute_value(formal.default_value)
         presence = "=" + ",".join(map(scalar, value if isinstance(value, list) else [value]))
-    return f"{formal.name}:{formal.type.value}:{presence}"
+    return f"{formal.name}:{int(formal.type)}:{presence}"  # type: ignore[call-overload]
 
 
 def signature(schema: defs.OpSchema, sets: dict[str, int]) -> str:
