@@ -96,6 +96,7 @@ func (o *Output) close() error {
 	if o.err == nil {
 		o.err = o.buffer.Flush()
 	}
+	o.disk.startWriteback()
 	o.buffer.Reset(nil)
 	buffers.Put(o.buffer)
 	return errors.Join(o.err, o.disk.file.Close())
@@ -114,9 +115,13 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	w.written += int64(n)
 	if w.written-w.started >= writebackStep {
-		startWriteback(w.file, w.started, w.written-w.started)
-		w.started = w.written
+		w.startWriteback()
 	}
 	w.call.Progress(0)
 	return n, err
+}
+
+func (w *diskWriter) startWriteback() {
+	startWriteback(w.file, w.started, w.written-w.started)
+	w.started = w.written
 }
