@@ -90,8 +90,9 @@ func writeONNX(path string, build func(*graphBuilder, int) *ir.Value, size int) 
 	defer os.RemoveAll(workspace)
 	b := &graphBuilder{Graph: ir.NewGraph("bench"), store: ir.NewStore(context.Background(), workspace, nil)}
 	defer b.store.Close()
-	y := build(b, size)
-	y.SetName("y")
+	// A long chain forgets its input, which verify would call inconclusive.
+	last := build(b, size)
+	y := b.Add("Add", "y", []*ir.Value{last, b.Inputs()[0]})
 	y.Type = b.typ
 	b.AddOutput(y)
 	m := &ir.Model{IRVersion: 8, Graph: b.Graph}
