@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -94,4 +95,27 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			t.Errorf("%s has none", commands[0].CommandPath())
 		}
 	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !hasHeading(target, link[2]) {
+				t.Errorf("%s: the link to %s leads nowhere", filepath.Base(page), strings.Trim(link[0], "]()"))
+			}
+		}
+	}
+}
+
+// hasHeading reports whether a page has a heading to which GitHub gives that anchor.
+func hasHeading(page, anchor string) bool {
+	text, _ := os.ReadFile(page)
+	plain := regexp.MustCompile(`[^\w #\n-]`).ReplaceAllString(strings.ToLower(string(text)), "")
+	return strings.Contains(strings.ReplaceAll(plain, " ", "-"), "#-"+anchor+"\n")
 }
