@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -96,16 +95,35 @@ func (s *modelStore) run(exitCode int, flags ...string) *batchReport {
 	s.t.Helper()
 	_ = os.Remove(s.path("report.json"))
 	cmd := s.command(append([]string{"run", "pipeline.yaml", "--report", "report.json", "--log-level", "warn"}, flags...)...)
-	output, _ := cmd.CombinedOutput()
+	var output strings.Builder
+	cmd.Stdout, cmd.Stderr = &output, &output
+	noError(s.t, cmd.Start())
+	peak := make(chan int64)
+	go func() { peak <- watchPeakMiB(cmd.Process.Pid) }()
+	_ = cmd.Wait()
+	r := &batchReport{text: output.String(), peakMiB: <-peak}
 	if cmd.ProcessState.ExitCode() != exitCode {
-		s.t.Fatalf("the exit code is %d, not %d:\n%.3000s", cmd.ProcessState.ExitCode(), exitCode, output)
+		s.t.Fatalf("the exit code is %d, not %d:\n%.3000s", cmd.ProcessState.ExitCode(), exitCode, r.text)
 	}
-	r := &batchReport{text: string(output), peakMiB: cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10}
 	if data, err := os.ReadFile(s.path("report.json")); err == nil {
 		noError(s.t, json.Unmarshal(data, r))
 		r.text += string(data)
 	}
 	return r
+}
+
+// watchPeakMiB follows a process's peak memory until it ends. Its rusage would not do: that starts
+// from the peak of this process.
+func watchPeakMiB(pid int) (mib int64) {
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		var kib int64
+		if _, err := fmt.Sscan(peak, &kib); err != nil {
+			return mib
+		}
+		mib = kib >> 10
+	}
 }
 
 func (r *batchReport) want(t *testing.T, done, skipped, failed int) {
