@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/pipeline/pipeline/core/config"
 	"github.com/pipeline/pipeline/core/console"
 	"github.com/pipeline/pipeline/core/host"
@@ -29,8 +31,8 @@ type execution struct {
 	*Batch
 	workers  int
 	progress *console.Progress
-	// read has the real name of each file that a job may write, and says whether a job has read it.
-	read map[string]*atomic.Bool
+	// read has the key of each file that a job may write, and says whether a job has read it.
+	read map[uint64]*atomic.Bool
 }
 
 // attempt is a job that has been skipped, has failed, or has its outputs staged.
@@ -41,11 +43,11 @@ type attempt struct {
 
 // execute runs tasks until ctx ends, and gives report each outcome, one at a time.
 func (b *Batch) execute(ctx context.Context, tasks []task, progress *console.Progress, report func(*Outcome)) {
-	e := &execution{Batch: b, progress: progress, read: map[string]*atomic.Bool{}}
+	e := &execution{Batch: b, progress: progress, read: map[uint64]*atomic.Bool{}}
 	e.workers = min(cmp.Or(b.Settings.Jobs, runtime.GOMAXPROCS(0)), len(tasks))
 	for _, t := range tasks {
 		for _, path := range t.Outputs {
-			e.read[b.names.of(path)] = new(atomic.Bool)
+			e.read[e.key(path)] = new(atomic.Bool)
 		}
 	}
 	if !b.DryRun {
@@ -190,9 +192,12 @@ func (e *execution) stage(ctx context.Context, spec job.Spec, t task, steps conf
 	return result
 }
 
+// key stands for a file's real name, in a fraction of the memory.
+func (e *execution) key(path string) uint64 { return xxh3.HashString(e.names.of(path)) }
+
 func (e *execution) noteRead(paths []string) {
 	for _, path := range paths {
-		if read := e.read[e.names.of(path)]; read != nil {
+		if read := e.read[e.key(path)]; read != nil {
 			read.Store(true)
 		}
 	}
@@ -200,7 +205,7 @@ func (e *execution) noteRead(paths []string) {
 
 func (e *execution) isInput(ctx context.Context, t task, path string) bool {
 	name := e.names.of(path)
-	if read := e.read[name]; read != nil && read.Load() {
+	if read := e.read[e.key(path)]; read != nil && read.Load() {
 		return true
 	}
 	return slices.ContainsFunc(t.Guarded, func(guarded string) bool { return e.names.of(guarded) == name && !e.state.wrote(ctx, guarded) })
