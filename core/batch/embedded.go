@@ -85,8 +85,13 @@ func openDatabase(path string, readOnly bool) (db *bbolt.DB, err error) {
 		if db, err = bbolt.Open(path, 0o600, options); err != nil {
 			return err
 		}
-		return db.View(func(tx *bbolt.Tx) error { // meets any damage now, while the state can be replaced
-			return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error { return b.ForEach(func(_, _ []byte) error { return nil }) })
+		// Every run reads the jobs, so damage to them is met now, while the state can be replaced.
+		// The other tables are left out of memory until they are needed.
+		return db.View(func(tx *bbolt.Tx) error {
+			if jobs := tx.Bucket([]byte(jobsTable)); jobs != nil {
+				return jobs.ForEach(func(_, _ []byte) error { return nil })
+			}
+			return nil
 		})
 	})
 	if err == nil {
