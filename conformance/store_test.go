@@ -33,9 +33,7 @@ type modelStore struct {
 
 // newModelStore skips the test unless the oracles are there, as the other slow tests do.
 func newModelStore(t *testing.T, pipeline string) *modelStore {
-	if os.Getenv("PIPELINE_ORACLES") == "" {
-		t.Skip("PIPELINE_ORACLES is not set")
-	}
+	folderFromEnv(t, "PIPELINE_ORACLES")
 	s := &modelStore{t: t, dir: t.TempDir()}
 	s.prototxt = must(os.ReadFile("../examples/models/tinynet.prototxt"))(t)
 	s.weights = must(os.ReadFile("../examples/models/tinynet.caffemodel"))(t)
@@ -166,7 +164,7 @@ func serve(t *testing.T, name string, arguments func(port string) []string, env 
 	address := listener.Addr().String()
 	noError(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
-	cmd := exec.Command(filepath.Join(os.Getenv("PIPELINE_ORACLES"), "servers", "bin", name), arguments(port)...)
+	cmd := exec.Command(filepath.Join(folderFromEnv(t, "PIPELINE_ORACLES"), "servers", "bin", name), arguments(port)...)
 	cmd.Env = slices.Concat(env, []string{"HOME=" + t.TempDir()})
 	background(t, cmd)
 	eventually(t, name+" listens", func() bool {

@@ -151,14 +151,15 @@ func (e *execution) perform(ctx context.Context, t task, steps config.Steps, r r
 	}
 	var result *job.Result
 	if storage.IsRemote(t.Path) || steps.IsRemote() {
-		result = e.runRemote(ctx, t, steps, &r)
+		if result = e.runRemote(ctx, t, steps, &r); !result.Failed() {
+			e.noteRead(paths(r.Read)) // the job itself knew the objects only by their mirror's paths
+		}
 	} else if result = e.stage(ctx, job.Spec{Input: t.Path}, t, steps); !result.Failed() {
 		abandon(result, r.complete(result, nil))
 	}
 	if result.Failed() {
 		return result, nil
 	}
-	e.noteRead(paths(r.Read))
 	return result, &r
 }
 
@@ -204,11 +205,11 @@ func (e *execution) noteRead(paths []string) {
 }
 
 func (e *execution) isInput(ctx context.Context, t task, path string) bool {
-	name := e.names.of(path)
-	if read := e.read[e.key(path)]; read != nil && read.Load() {
+	key := e.key(path)
+	if read := e.read[key]; read != nil && read.Load() {
 		return true
 	}
-	return slices.ContainsFunc(t.Guarded, func(guarded string) bool { return e.names.of(guarded) == name && !e.state.wrote(ctx, guarded) })
+	return slices.ContainsFunc(t.Guarded, func(guarded string) bool { return e.key(guarded) == key && !e.state.wrote(ctx, guarded) })
 }
 
 func failed(t task, err error) *job.Result {
